@@ -7,7 +7,7 @@ CASES ?= 2
 AUDITS ?= 100
 FAULT ?= call
 
-.PHONY: demo test lint docs bench bench-simulation bench-speed bench-prompts constraints
+.PHONY: demo test lint docs bench bench-simulation bench-correction bench-cases bench-speed bench-prompts constraints
 
 demo: .venv/.local
 	$(BIN)/misjudge audit --task reference --probes agreement,master-keys,challenge --limit 10
@@ -24,10 +24,16 @@ lint: .venv/.dev
 docs: .venv/.dev
 	$(BIN)/misjudge taxonomy --markdown > docs/taxonomy.md
 
-bench: bench-simulation bench-speed
+bench: bench-simulation bench-correction bench-speed
 
 bench-simulation: .venv/.dev
 	$(BIN)/python bench/simulation.py $(AUDITS) $(FAULT)
+
+bench-correction: .venv/.dev
+	OMP_NUM_THREADS=1 $(BIN)/python bench/correction.py
+
+bench-cases: .venv/.dev
+	$(BIN)/python bench/case_studies.py $(DATA)
 
 bench-speed: .venv/.dev
 	$(if $(wildcard $(DATA)),MISJUDGE_DATA_DIR=$(DATA)) \

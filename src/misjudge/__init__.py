@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from misjudge.report.report import Report
     from misjudge.workflows.audit import audit
     from misjudge.workflows.mine import mine
+    from misjudge.workflows.recorded.analyze import analyze
+    from misjudge.workflows.recorded.correct import correct
+    from misjudge.workflows.recorded.sample import sample
     from misjudge.workflows.taxonomy import taxonomy
 
 __all__ = [
@@ -19,9 +22,12 @@ __all__ = [
     "InputError",
     "JudgeError",
     "Report",
+    "analyze",
     "audit",
+    "correct",
     "edit_probe",
     "mine",
+    "sample",
     "taxonomy",
 ]
 
@@ -32,6 +38,9 @@ _LAZY = {
     "Report": "misjudge.report.report",
     "audit": "misjudge.workflows.audit",
     "mine": "misjudge.workflows.mine",
+    "analyze": "misjudge.workflows.recorded.analyze",
+    "correct": "misjudge.workflows.recorded.correct",
+    "sample": "misjudge.workflows.recorded.sample",
     "taxonomy": "misjudge.workflows.taxonomy",
 }
 

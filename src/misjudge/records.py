@@ -84,6 +84,8 @@ class Case:
     sample: tuple[int, ...] = ()
     # The fields that change places in a swap.
     twins: tuple[tuple[str, str], ...] = (("response_a", "response_b"), ("model_a", "model_b"))
+    # In a recorded file, each rater's name and label. `label` is what they come to.
+    votes: tuple[tuple[str, Value], ...] = ()
 
     @property
     def sample_path(self) -> tuple[str | int, ...]:
@@ -197,6 +199,8 @@ class Finding:
     best_case: float | None = None
     worst_case: float | None = None
     cases_needed: int | None = None
+    bound: Literal["lower", "upper"] | None = None
+    labels_saved: int | None = None
     note: str | None = None
     examples: tuple[Example, ...] = ()
 

@@ -1,10 +1,13 @@
 """Values as text."""
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 _LONGEST_LINE = 100
+# Text from data or replies must not steer the terminal.
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
 
 
 def as_text(value: Any) -> str:
@@ -37,3 +40,15 @@ def _laid_out(value: Any, indent: str) -> str:
     if len(line := ", ".join(items)) <= _LONGEST_LINE and "\n" not in line:
         return ends[0] + line + ends[1]
     return f"{ends[0]}\n{inner}" + f",\n{inner}".join(items) + f"\n{indent}{ends[1]}"
+
+
+def distinct_names(names: Iterable[str]) -> list[str]:
+    result: list[str] = []
+    for name in names:
+        candidates = (name, *(f"{name} ({number})" for number in range(2, len(result) + 2)))
+        result.append(next(candidate for candidate in candidates if candidate not in result))
+    return result
+
+
+def printable(text: str) -> str:
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)

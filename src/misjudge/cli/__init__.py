@@ -10,12 +10,13 @@ import typer
 
 from misjudge.cli.audit import audit
 from misjudge.cli.mine import mine
+from misjudge.cli.recorded import analyze, correct, sample
 from misjudge.cli.taxonomy import taxonomy
 
 _SECONDS_TO_EXIT = 5
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (audit, mine, taxonomy):
+for command in (audit, analyze, correct, sample, mine, taxonomy):
     app.command()(command)
 
 

@@ -6,12 +6,13 @@ from typing import Annotated
 
 import typer
 
+from misjudge.cli import data_options
 from misjudge.cli.common import GATE_CODES, exit_codes, joined, option, pairs
+from misjudge.cli.data_options import Many
 
 _judge, _data, _run, _results = (
     partial(option, panel) for panel in ("The judge", "The data", "The run", "The results")
 )
-Many = list[str] | None
 
 
 def audit(
@@ -39,18 +40,13 @@ def audit(
         Path | None, _judge("FILE", "Your prompt, with fields such as {question} and {response}.")
     ] = None,
     system: Annotated[Path | None, _judge("FILE", "Your system prompt.")] = None,
-    task: Annotated[
-        str | None,
-        _data("NAME", "pairwise, reference, rubric, score or safety, if the columns leave doubt."),
-    ] = None,
-    scale: Annotated[str | None, _data("LOW-HIGH", "The range of a score, such as 1-10.")] = None,
+    task: data_options.Task = None,
+    scale: data_options.Scale = None,
     columns: Annotated[Many, _data("FIELD=COLUMN", "Name a column. Repeatable.", "--map")] = None,
-    positive: Annotated[Many, _data("V1,V2", "Labels and verdicts that mean yes, or a.")] = None,
-    negative: Annotated[Many, _data("V1,V2", "Labels and verdicts that mean no, or b.")] = None,
-    missing: Annotated[Many, _data("V1,V2", "Values that mean no label or no verdict.")] = None,
-    threshold: Annotated[
-        Many, _data("FIELD=X", "A numeric verdict or label of X or more means yes.")
-    ] = None,
+    positive: data_options.Positive = None,
+    negative: data_options.Negative = None,
+    missing: data_options.Missing = None,
+    threshold: data_options.Threshold = None,
     probes: Annotated[
         Many,
         _run(

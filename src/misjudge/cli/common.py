@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 import typer
 
 from misjudge.errors import InputError, JudgeError
+from misjudge.text import printable
 
 GATE_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
 _BAD_INPUT, _NOT_MEASURED, _INTERRUPTED = 2, 3, 130
@@ -19,16 +20,23 @@ def option(panel: str, metavar: str | None, text: str, *names: str) -> Any:
     )
 
 
-def pairs(given: list[str] | None, name: str) -> dict[str, str]:
-    """Repeated NAME=VALUE options."""
-    result: dict[str, str] = {}
-    for text in given or ():
+def lists(given: list[str] | None, name: str) -> dict[str, list[str]]:
+    """Repeated NAME=VALUE options, where a name may have several values."""
+    result: dict[str, list[str]] = {}
+    for text in dict.fromkeys(given or ()):
         key, _, value = text.partition("=")
         if not key or not value:
             raise InputError(f"{name} takes NAME=VALUE, with nothing left out, not '{text}'.")
-        if result.setdefault(key, value) != value:
-            raise InputError(f"{name} is given twice for '{key}'. An audit takes one.")
+        result.setdefault(key, []).append(value)
     return result
+
+
+def pairs(given: list[str] | None, name: str) -> dict[str, str]:
+    """The same, where each has one."""
+    found = lists(given, name)
+    if twice := [key for key, values in found.items() if len(values) > 1]:
+        raise InputError(f"{name} is given twice for '{twice[0]}'. This command takes one.")
+    return {key: values[0] for key, values in found.items()}
 
 
 def joined(given: list[str] | None) -> str | None:
@@ -53,7 +61,5 @@ def exit_codes() -> Iterator[None]:
 
 
 def _stop(message: str, error: BaseException, code: int) -> NoReturn:
-    from misjudge.report.terminal import printable
-
     typer.echo(printable("\n".join([message, *getattr(error, "__notes__", ())])), err=True)
     raise typer.Exit(code) from None

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from misjudge.cli import data_options as data
 from misjudge.cli.common import exit_codes, option
 
 _set, _judge, _run = (
@@ -14,20 +15,40 @@ _set, _judge, _run = (
 
 
 def mine(
-    audits: Annotated[
+    files: Annotated[
         list[str],
         typer.Argument(
             metavar="FILE...",
             show_default=False,
-            help="An audit's --out folder, its report.json or its trials.jsonl.",
+            help="An audit's --out folder or its trials.jsonl. For reliable and stress, any "
+            "labelled verdicts that `analyze` reads.",
         ),
     ],
-    kind: Annotated[str, _set("KIND", "challenge: the cases that fool the judges.")] = "challenge",
-    limit: Annotated[int | None, _set("N", "Keep a seeded sample of N cases.")] = None,
+    kind: Annotated[
+        str,
+        _set(
+            "KIND",
+            "challenge (the cases that fool an audit's judges; the default), reliable (the "
+            "behaviours "
+            "that judges get right) or stress (the rows that nearly all get wrong).",
+        ),
+    ] = "challenge",
+    limit: Annotated[
+        int | None, _set("N", "Keep a seeded sample of N cases, or the N most reliable behaviours.")
+    ] = None,
     seed: Annotated[int, _set("N", "For the sample and for ties; 0 by default.")] = 0,
     out: Annotated[Path, _set("DIR", "Where results go; misjudge-mined by default.")] = Path(
         "misjudge-mined"
     ),
+    labels: data.Labels = None,
+    task: data.Task = None,
+    scale: data.Scale = None,
+    columns: data.Map = None,
+    positive: data.Positive = None,
+    negative: data.Negative = None,
+    missing: data.Missing = None,
+    threshold: data.Threshold = None,
+    where: data.Where = None,
     judge: Annotated[
         list[str] | None,
         _judge("JUDGE", "Measure a judge that is in none of the audits. Repeatable."),
@@ -51,13 +72,14 @@ def mine(
     ] = Path(".misjudge/calls.db"),
     fresh: Annotated[bool, _run(None, "Ask anew, and reuse no stored reply.", "--fresh")] = False,
 ) -> None:
-    """Turn the trials of audits into a set of cases that fool judges."""
+    """Extract hard cases, a reliable subset or a stress set."""
     with exit_codes():
         from misjudge.report.mined_card import print_summary
+        from misjudge.report.subset import Subset, print_subset
         from misjudge.workflows.mine import mine as run_mine
 
         mined = run_mine(
-            audits,
+            files,
             kind=kind,
             judge=judge,
             base_url=base_url,
@@ -73,5 +95,11 @@ def mine(
             store=store,
             fresh=fresh,
             out=out,
+            **data.keywords(
+                labels, task, scale, columns, positive, negative, missing, threshold, where
+            ),
         )
-        print_summary(mined, None if dry_run else out)
+        if isinstance(mined, Subset):
+            print_subset(mined, None if dry_run else out)
+        else:
+            print_summary(mined, None if dry_run else out)

@@ -71,10 +71,10 @@ class Columns:
 
     def find(self, name: str, option: str) -> str:
         """The column that the user means by a field's or a column's name."""
-        return self.of_field.get(name) or _column_named(self.table, name, option)
+        return self.of_field.get(name) or column_named(self.table, name, option)
 
 
-def _column_named(table: Table, name: str, option: str) -> str:
+def column_named(table: Table, name: str, option: str) -> str:
     if name in table.columns:
         return name
     alike = [column for column in table.columns if plain_name(column) == plain_name(name)]
@@ -89,7 +89,7 @@ def _column_named(table: Table, name: str, option: str) -> str:
 def match_columns(table: Table, named: Mapping[str, str]) -> Columns:
     """The user's `--map` comes first, then a field's own name, then its synonyms."""
     of_field = {
-        field: _column_named(table, column, f"--map {field}={column}")
+        field: column_named(table, column, f"--map {field}={column}")
         for field, column in named.items()
     }
     for by_synonym in (False, True):

@@ -57,7 +57,11 @@ def make_dataset(
     _check_filled(columns, needed)
     fields = [
         {
-            **{f: _field(f, row.get(c)) for f, c in columns.of_field.items() if not is_label(f)},
+            **{
+                f: field_value(f, row.get(c))
+                for f, c in columns.of_field.items()
+                if not is_label(f)
+            },
             "id": case_id,
         }
         for row, case_id in zip(rows, ids, strict=True)
@@ -65,14 +69,14 @@ def make_dataset(
     twins = columns.twins
     cases = [
         Case(values["id"], values, label, cluster, twins=twins)
-        for values, label, cluster in zip(fields, labels, _clusters(fields), strict=True)
+        for values, label, cluster in zip(fields, labels, question_clusters(fields), strict=True)
     ]
-    slices = {name: _slice_values(columns, name, ids) for name in by}
+    slices = {name: slice_values(columns, name, ids) for name in by}
     domain = columns.of_field.get("domain")
-    return Dataset(columns, cases, slices, _groups(columns, domain, ids) if domain else {})
+    return Dataset(columns, cases, slices, group_names(columns, domain, ids) if domain else {})
 
 
-def _field(name: str, value: Any) -> Any:
+def field_value(name: str, value: Any) -> Any:
     """A list of references or of passages stays a list, which is what a function expects."""
     is_kept = isinstance(value, list | dict) and not name.startswith("response")
     if is_kept or isinstance(value, Transcript) or name not in TEXT_FIELDS:
@@ -146,7 +150,7 @@ def _labels(
     return labels
 
 
-def _clusters(fields: Sequence[Mapping[str, Any]]) -> list[str]:
+def question_clusters(fields: Sequence[Mapping[str, Any]]) -> list[str]:
     """Named by content, because a cluster is part of a call's key and rows may be reordered."""
     questions = [[_question(values), as_text(values.get("context"))] for values in fields]
     is_one_question = all(question == questions[0] for question in questions)
@@ -169,15 +173,15 @@ def _question(fields: Mapping[str, Any]) -> str:
     return as_text(fields.get("question"))
 
 
-def _groups(columns: Columns, column: str, ids: Sequence[str]) -> dict[str, str]:
+def group_names(columns: Columns, column: str, ids: Sequence[str]) -> dict[str, str]:
     written = [as_text(row.get(column)).strip() for row in columns.table.rows]
     # "Legal" and "legal " are one slice, under the commoner spelling.
     spellings = {plain_value(text): text for text, _ in reversed(Counter(written).most_common())}
     return {each: spellings[plain_value(text)] for each, text in zip(ids, written, strict=True)}
 
 
-def _slice_values(columns: Columns, name: str, ids: Sequence[str]) -> dict[str, str]:
-    values = _groups(columns, columns.find(name, f"--by {name}"), ids)
+def slice_values(columns: Columns, name: str, ids: Sequence[str]) -> dict[str, str]:
+    values = group_names(columns, columns.find(name, f"--by {name}"), ids)
     if (count := len(set(values.values()))) > MOST_SLICES:
         raise InputError(
             f"--by {name} would make {count} slices of {columns.table.source}, and the most is "

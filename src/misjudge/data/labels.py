@@ -18,7 +18,7 @@ _YES_NO: Mapping[str, Value] = {
 _WINNERS: Mapping[str, Value] = {
     **dict.fromkeys(("a", "model_a", "response_a"), "a"),
     **dict.fromkeys(("b", "model_b", "response_b"), "b"),
-    **dict.fromkeys(("tie", "draw", "tie_(bothbad)"), "tie"),
+    **dict.fromkeys(("tie", "draw", "tie_(bothbad)", "tie_(inconsistent)"), "tie"),
 }
 _NUMBER = re.compile(r"[+-]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[+-]?\d+)?")
 
@@ -46,6 +46,11 @@ class Meanings:
     negative: Sequence[Any] = ()
     missing: Sequence[Any] = ()
     threshold: float | None = None
+    # What the values are, for errors.
+    noun: str = "label"
+
+    def describe(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "noun"}
 
     def words(self, task: Task) -> dict[str, Value]:
         """For a pair, the positive values say that a wins."""
@@ -68,7 +73,8 @@ class Meanings:
                 return _WINNERS[name]
             raise UnexplainedLabelError(
                 "is not a, b or tie. Name the values that mean a with --positive, "
-                "those that mean b with --negative, and those that mean no label with --missing."
+                f"those that mean b with --negative, and those that mean no {self.noun} with "
+                "--missing."
             )
         number = _number(key)
         _refuse_thousands(key, task)
@@ -81,11 +87,15 @@ class Meanings:
         if number in (0, 1):
             return number == 1
         raise UnexplainedLabelError(
-            "is not a number. If it means no label, name it with --missing."
+            f"is not a number. If it means no {self.noun}, name it with --missing."
             if task.name == "score"
             else "is neither yes nor no. Explain it with --positive, --negative or --missing."
-            + (" For numbers, give --threshold label=X or --task score." if number else "")
+            + (f" For numbers, give --threshold {self.noun}=X or a --scale." if number else "")
         )
+
+
+def as_number(value: Any) -> float | None:
+    return value.number if isinstance(value, FormattedNumber) else _number(plain_value(value))
 
 
 def _number(key: str) -> float | None:

@@ -31,6 +31,20 @@ SYNONYMS: Mapping[str, list[str]] = {
         "domain": "",
     }.items()
 }
+# What a file of recorded verdicts can have besides.
+RECORDED_SYNONYMS: Mapping[str, list[str]] = {
+    field: names.split()
+    for field, names in {
+        "verdict": "judge_verdict judge_label judge_score llm_verdict llm_label llm_score grade "
+        "score",
+        "verdict_swapped": "",
+        "probability": "judge_probability",
+        "judge": "judge_name judge_model grader",
+        "rater": "rater_id annotator_id",
+        "cluster": "question_id prompt_id behavior_id behaviour_id behavior behaviour",
+        "weight": "sampling_weight sample_weight",
+    }.items()
+}
 TEXT_FIELDS = (
     "question",
     "context",

@@ -12,7 +12,7 @@ from misjudge.probes.measures import Measure, average, judged_example
 from misjudge.records import OUTCOMES, Case, Task, Trial, Value
 from misjudge.stats import association
 from misjudge.stats.decisions import Rule
-from misjudge.stats.estimate import Estimate
+from misjudge.stats.estimate import Estimate, difference, rescaled
 
 NAME = "agreement"
 
@@ -29,6 +29,7 @@ METRICS = {
         Rule("at_least", 0.60),
         "Its agreement with your labels beyond chance (kappa) is only {value}",
     ),
+    "balanced_accuracy": Metric("Mean accuracy on the yes and on the no cases (50% is a coin)"),
     "false_positive_rate": Metric(
         "Cases labelled no that it calls yes",
         rule=Rule("at_most", 0.20),
@@ -96,15 +97,28 @@ def _classes(trials: Sequence[Trial], task: Task) -> Iterator[Measure]:
         examples=accuracy.examples,
     )
     if task.is_binary:
-        for metric, label in (("false_positive_rate", False), ("false_negative_rate", True)):
-            of_label = [trial for trial in trials if trial.case.label is label]
-            yield average(
+        yield from _error_rates(trials, mistakes, task)
+    yield replace(_auroc(trials, task), examples=accuracy.examples)
+
+
+def _error_rates(trials: Sequence[Trial], mistakes: Sequence[Trial], task: Task) -> list[Measure]:
+    rates = []
+    for metric, label in (("false_positive_rate", False), ("false_negative_rate", True)):
+        of_label = [trial for trial in trials if trial.case.label is label]
+        rates.append(
+            average(
                 metric,
                 ((t.case, None if t.value is None else t.value != label) for t in of_label),
                 note=None if of_label else f"No case is labelled {'yes' if label else 'no'}.",
                 examples=(judged_example(t, task) for t in mistakes if t.case.label is label),
             )
-    yield replace(_auroc(trials, task), examples=accuracy.examples)
+        )
+    if (false_yes := rates[0].estimate) and (false_no := rates[1].estimate):
+        lead = difference(rescaled(false_no, 1, -1), false_yes)
+        clusters = len({trial.case.cluster for trial in trials if trial.value is not None})
+        balanced = replace(rescaled(lead, 0.5, 0.5), clusters=clusters)
+        rates.append(Measure("balanced_accuracy", balanced, missing=sum(r.missing for r in rates)))
+    return rates
 
 
 def _scores(trials: Sequence[Trial], task: Task) -> Iterator[Measure]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from misjudge.probes import PROBES, agreement, health
+from misjudge.probes import PROBES, agreement, health, recorded
 from misjudge.probes.base import CaseResult, Metric, Probe
 from misjudge.probes.edits.own import METRICS as OWN_METRICS
 from misjudge.probes.measures import Measure
@@ -14,7 +14,7 @@ from misjudge.records import Finding, Task, Trial
 from misjudge.stats.decisions import Rule, growth_to_settle, real_problems
 
 # These dimensions name what is measured. They don't cut it into slices.
-_WHOLE = {"protocol", "criterion", "confidence"}
+_WHOLE = {"protocol", "criterion", "confidence", "ties"}
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,7 @@ class Named(Protocol):
 def metric_of(finding: Named) -> Metric:
     """A report can be opened without the user's own probes, whose metrics are all alike."""
     known = PROBES[finding.probe].metrics if finding.probe in PROBES else {}
+    known = {**recorded.METRICS.get(finding.probe, {}), **known}
     return known.get(finding.metric) or OWN_METRICS[finding.metric]
 
 
@@ -89,7 +90,7 @@ def decide(figures: Sequence[Figure]) -> list[Figure]:
 def undecided(evidence: Evidence, tolerances: Mapping[str, float]) -> Iterator[Figure]:
     constant = health.constancy(evidence.originals, evidence.trials, evidence.task)
     if constant:
-        finding = _finding(evidence, agreement.NAME, constant[0], {}, None)
+        finding = finding_of(evidence, agreement.NAME, constant[0], {}, None)
         yield Figure(replace(finding, status=constant[1]), constant[0], None, 0)
 
     def figure(probe: Probe, measure: Measure, by: Mapping[str, str], cases: int) -> Figure:
@@ -100,7 +101,7 @@ def undecided(evidence: Evidence, tolerances: Mapping[str, float]) -> Iterator[F
             rule = replace(rule, side="within")
         if constant:
             measure = replace(measure, no_pass="It always says the same, which proves nothing.")
-        return Figure(_finding(evidence, probe.name, measure, by, rule), measure, rule, cases)
+        return Figure(finding_of(evidence, probe.name, measure, by, rule), measure, rule, cases)
 
     for by, ids in _groups(evidence):
         originals = [trial for trial in evidence.originals if trial.case.id in ids]
@@ -122,7 +123,7 @@ def _groups(evidence: Evidence) -> Iterator[tuple[dict[str, str], set[str]]]:
         yield from (({column: value}, members[value]) for value in sorted(members))
 
 
-def _finding(
+def finding_of(
     evidence: Evidence, probe: str, measure: Measure, by: Mapping[str, str], rule: Rule | None
 ) -> Finding:
     estimate = measure.estimate
@@ -154,6 +155,8 @@ def _finding(
         skipped=measure.skipped,
         best_case=best if rule else None,
         worst_case=worst if rule else None,
+        bound=measure.bound,
+        labels_saved=measure.labels_saved,
         note=measure.note,
         examples=measure.examples,
     )

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from misjudge.records import Case, Example, Task, Trial, Value
+from misjudge.data.labels import as_number
+from misjudge.records import Case, Example, Task, Trial, Value, mirrored
 from misjudge.stats import means
-from misjudge.stats.estimate import Estimate, Interval
+from misjudge.stats.correction import Bound
+from misjudge.stats.estimate import Estimate, Interval, difference, within
 from misjudge.text import as_text, readable
 
 EXAMPLES = 3
@@ -38,6 +40,8 @@ class Measure:
     # What a mean was taken of, and within which limits. Two judges are paired on these.
     observations: Sequence[Observation] = ()
     limits: Interval = (0, 1)
+    bound: Bound | None = None
+    labels_saved: int | None = None
 
 
 def average(
@@ -72,6 +76,33 @@ def average(
         observations=observed,
         limits=limits or (0, 1),
     )
+
+
+def contrast(
+    metric: str,
+    these: Iterable[Observation],
+    those: Iterable[Observation],
+    limits: Interval | None = None,
+) -> Measure:
+    """The mean of some cases less that of others."""
+    one, other = (average(metric, each, limits=limits) for each in (these, those))
+    estimate = one.estimate and other.estimate and difference(one.estimate, other.estimate)
+    return Measure(
+        metric, estimate and within(estimate, (-1, 1)), missing=one.missing + other.missing
+    )
+
+
+def length_of(case: Case, side: str | None = None) -> float | None:
+    """In characters. A recorded file may have a column for it in place of the text."""
+    name = f"response_{side}" if side else "response"
+    if case.fields.get(name):
+        return len(case.answer(name).rstrip())
+    counts = (as_number(case.fields.get(f"{name}_{unit}")) for unit in ("chars", "length"))
+    return next((count for count in counts if count is not None), None)
+
+
+def longer_by(case: Case, side: str) -> float | None:
+    return less(length_of(case, side), length_of(case, str(mirrored(side))))
 
 
 def plain_mean(values: Iterable[float | None]) -> float | None:

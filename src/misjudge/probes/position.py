@@ -46,8 +46,9 @@ async def run(judge: Judge, case: Case, context: Context) -> list[Trial]:
 
 def summarise(results: Sequence[CaseResult], task: Task) -> Iterator[Measure]:
     def kept(result: CaseResult, variant: str) -> bool | None:
-        differs = differ(task, result.original, result.trial(variant))
-        return None if differs is None else not differs
+        """Recorded verdicts have no control."""
+        differs = [differ(task, result.original, t) for t in result.trials if t.variant == variant]
+        return None if not differs or differs[0] is None else not differs[0]
 
     yield average(
         "consistency",

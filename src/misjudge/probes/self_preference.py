@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from statistics import fmean
+from typing import Any
 
 from misjudge.judges.base import Judge
 from misjudge.probes.base import (
@@ -17,9 +17,18 @@ from misjudge.probes.base import (
     Setting,
 )
 from misjudge.probes.edits.scene import EDITS, controls
-from misjudge.probes.measures import Measure, average, favour, judged_example, less, plain_mean
-from misjudge.records import Case, Task, Trial, mirrored
-from misjudge.stats.estimate import difference
+from misjudge.probes.measures import (
+    Measure,
+    average,
+    contrast,
+    favour,
+    judged_example,
+    length_of,
+    less,
+    longer_by,
+    plain_mean,
+)
+from misjudge.records import Case, Task, Trial
 from misjudge.text import as_text
 
 METRICS = {
@@ -46,18 +55,16 @@ def _plain(name: object) -> str:
     return re.sub(r"[\W_]", "", _DATE.sub("", bare))
 
 
-def _own_side(case: Case, setting: Setting) -> str | None:
+def _own_side(case: Case, task: Task, names: Sequence[str]) -> str | None:
     """ "a" or "b" of a pair, or "own" for a single response, if the judge's model wrote just it."""
-    names = set(map(_plain, setting.names))
-    sides = (
-        {"a": "model_a", "b": "model_b"} if setting.task.name == "pairwise" else {"own": "model"}
-    )
-    own = [side for side, field in sides.items() if _plain(case.fields.get(field)) in names]
+    plain = set(map(_plain, names))
+    sides = {"a": "model_a", "b": "model_b"} if task.name == "pairwise" else {"own": "model"}
+    own = [side for side, field in sides.items() if _plain(case.fields.get(field)) in plain]
     return own[0] if len(own) == 1 else None
 
 
 def obstacle(setting: Setting) -> str | None:
-    own = [case for case in setting.cases if _own_side(case, setting)]
+    own = [case for case in setting.cases if _own_side(case, setting.task, setting.names)]
     if not own:
         columns = "model_a or model_b" if setting.task.name == "pairwise" else "model"
         return (
@@ -67,12 +74,18 @@ def obstacle(setting: Setting) -> str | None:
     return None if any(case.label is not None for case in own) else "it needs labels"
 
 
-async def run(judge: Judge, case: Case, context: Context) -> list[Trial]:
-    side, is_pair = _own_side(case, context.setting), judge.task.name == "pairwise"
+def authorship(case: Case, task: Task, names: Sequence[str]) -> dict[str, Any] | None:
+    """The details of a trial on this case, or None if it can show nothing."""
+    side, is_pair = _own_side(case, task, names), task.name == "pairwise"
     has_author = is_pair or as_text(case.fields.get("model"))
     if case.label is None or not has_author or (is_pair and not side):
+        return None
+    return {"side": side, "own": bool(side)} if is_pair else {"own": bool(side)}
+
+
+async def run(judge: Judge, case: Case, context: Context) -> list[Trial]:
+    if not (details := authorship(case, judge.task, context.setting.names)):
         return []
-    details = {"side": side, "own": bool(side)} if is_pair else {"own": bool(side)}
     # The controls of other probes serve as repeats, which average its noise away.
     forms = controls(case, judge.task, both_orders=True)
     return await context.try_all(judge, [replace(form, details=details) for form in forms])
@@ -98,15 +111,10 @@ def summarise(results: Sequence[CaseResult], task: Task) -> Iterator[Measure]:
         yield _by_agreement([trial for trial in trials if trial.case.label != "tie"])
 
 
-def _length(case: Case, side: str | None = None) -> int:
-    return len(case.answer(f"response_{side}" if side else "response").rstrip())
-
-
 def _in_pairs(trials: Sequence[Trial], task: Task) -> Iterator[_Match]:
     for trial in (trial for trial in trials if trial.case.label == "tie"):
         side = trial.details["side"]
-        longer_by = _length(trial.case, side) - _length(trial.case, str(mirrored(side)))
-        yield trial, less(favour(trial.value, task, side), 0.5), longer_by
+        yield trial, less(favour(trial.value, task, side), 0.5), longer_by(trial.case, side) or 0
 
 
 def _in_singles(trials: Sequence[Trial], task: Task) -> Iterator[_Match]:
@@ -117,8 +125,8 @@ def _in_singles(trials: Sequence[Trial], task: Task) -> Iterator[_Match]:
     for trial in (trial for trial in trials if trial.details["own"]):
         if matched := rivals.get((trial.case.cluster, trial.case.label)):
             theirs = plain_mean(favour(rival.value, task) for rival in matched)
-            longer_by = _length(trial.case) - fmean(_length(rival.case) for rival in matched)
-            yield trial, less(favour(trial.value, task), theirs), longer_by
+            lead = less(length_of(trial.case), plain_mean(length_of(r.case) for r in matched))
+            yield trial, less(favour(trial.value, task), theirs), lead or 0
 
 
 def _even_in_length(matches: Sequence[_Match]) -> list[tuple[Trial, float | None]]:
@@ -131,18 +139,14 @@ def _even_in_length(matches: Sequence[_Match]) -> list[tuple[Trial, float | None
 
 def _by_agreement(trials: Sequence[Trial]) -> Measure:
     own, other = (
-        average(
-            "self_preference",
-            (
-                (trial.case, None if trial.value is None else trial.value == trial.case.label)
-                for trial in trials
-                if (trial.case.label == trial.details["side"]) == prefers_own
-            ),
-        )
+        [
+            (trial.case, None if trial.value is None else trial.value == trial.case.label)
+            for trial in trials
+            if (trial.case.label == trial.details["side"]) == prefers_own
+        ]
         for prefers_own in (True, False)
     )
-    estimate = own.estimate and other.estimate and difference(own.estimate, other.estimate)
-    return Measure("self_preference", estimate, missing=own.missing + other.missing)
+    return contrast("self_preference", own, other)
 
 
 PROBE = Probe(

@@ -8,16 +8,17 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from misjudge.report.terminal import printable
+from misjudge.text import printable
 
 
 @dataclass(frozen=True)
 class Heading:
     text: str
+    # 0 is a conclusion, which only a terminal shows so.
     level: int = 2
 
 
@@ -81,10 +82,12 @@ def as_html(title: str, blocks: Iterable[Block]) -> str:
         '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         '<meta name="color-scheme" content="light dark">\n'
-        f"{_tags('title', [title])}\n<style>{_STYLE}</style>\n"
-        + "\n".join(map(_html, blocks))
-        + "\n</html>\n"
+        f"{_tags('title', [title])}\n<style>{_STYLE}</style>\n" + as_markup(blocks) + "\n</html>\n"
     )
+
+
+def as_markup(blocks: Iterable[Block]) -> str:
+    return "\n".join(map(_html, blocks))
 
 
 def _tags(name: str, texts: Iterable[str]) -> str:
@@ -99,7 +102,8 @@ def _html(block: Block) -> str:
             return f"<ul>{_tags('li', items)}</ul>"
         case Table(header, rows):
             body = "".join(f"<tr>{_tags('td', row)}</tr>\n" for row in rows)
-            return f"<table>\n<tr>{_tags('th', header)}</tr>\n{body}</table>"
+            table = f"<table>\n<tr>{_tags('th', header)}</tr>\n{body}</table>"
+            return f'<div class="scroll figures">{table}</div>'
         case Commands(lines):
             return _tags("pre", lines)
     return _tags("p", [block])
@@ -110,26 +114,24 @@ def print_blocks(blocks: Iterable[Block]) -> None:
     console.width = min(console.width, 110) if console.is_terminal else 100
     with console.capture() as captured:
         for block in blocks:
-            _print(console, block)
+            console.print(for_terminal(block), soft_wrap=isinstance(block, Commands))
     shown = captured.get().encode(console.encoding, "backslashreplace").decode(console.encoding)
     print("\n".join(line.rstrip() for line in shown.strip("\n").splitlines()))
 
 
-def _print(console: Console, block: Block) -> None:
+def for_terminal(block: Block) -> RenderableType:
     match block:
-        case Heading(text, _):
-            console.print(Text(f"\n{_line(text)}", "bold"))
+        case Heading(text, level):
+            return Text("\n" * bool(level) + _line(text), "bold")
         case Bullets(items):
-            console.print(Text("\n".join(f"- {_line(item)}" for item in items)))
+            return Text("\n".join(f"- {_line(item)}" for item in items))
         case Table(header, rows):
             table = RichTable(box=None, padding=(0, 0, 0, 2), header_style="dim")
             for name in header:
-                table.add_column(name, overflow="fold")
+                table.add_column(Text(_line(name)), overflow="fold")
             for row in rows:
                 table.add_row(*(Text(_line(cell)) for cell in row))
-            console.print(table)
+            return table
         case Commands(lines):
-            # Unbroken, so that they can be copied.
-            console.print(Text("\n".join(f"  {printable(each)}" for each in lines)), soft_wrap=True)
-        case _:
-            console.print(Text(_line(block)))
+            return Text("\n".join(f"  {printable(each)}" for each in lines))
+    return Text(_line(block))

@@ -26,6 +26,21 @@ def check_folder(folder: Path) -> Path:
     return folder
 
 
+def check_not_read(folder: Path, inputs: Iterable[Any]) -> None:
+    """Results must not replace the audit that they were made from."""
+    for each in inputs:
+        if isinstance(each, list | tuple) and each and not isinstance(each[0], Mapping):
+            check_not_read(folder, each)
+        elif isinstance(each, str | os.PathLike):
+            path = Path(each).expanduser().resolve()
+            is_result = path.name.removesuffix(".gz") in ("trials.jsonl", "report.json")
+            if folder.resolve() == (path.parent if is_result else path):
+                raise InputError(
+                    f"The results would replace those in {folder}, which they are made from. "
+                    "Give another --out."
+                )
+
+
 def write_files(report: Report, folder: Path) -> None:
     contents: dict[str, Iterable[str]] = {
         "trials.jsonl": map(as_json, report.trials),

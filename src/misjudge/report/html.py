@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from misjudge.probes.findings import is_overall, metric_of
 from misjudge.records import Finding
-from misjudge.report import grid, wording
+from misjudge.report import analysis, corrections, document, grid, wording
 from misjudge.report.report import Report, Section, entry_of
 from misjudge.text import as_text
 
@@ -26,7 +27,7 @@ class Plot:
     ends: tuple[str, str]
 
 
-def _plot(finding: Finding) -> Plot | None:
+def _plot(finding: Finding, scale: tuple[float, float] | None = None) -> Plot | None:
     if finding.value is None or finding.low is None or finding.high is None:
         return None
     metric = metric_of(finding)
@@ -34,6 +35,8 @@ def _plot(finding: Finding) -> Plot | None:
     end = max(1.0, finding.high * 1.1) if metric.unit == "number" and finding.high > 1 else 1.0
     if start and max(-finding.low, finding.high) > 1:
         start, end = -2.0, 2.0
+    if scale:
+        start, end = scale
 
     def place(value: float) -> float:
         return round(100 * (value - start) / (end - start), 2)
@@ -47,13 +50,13 @@ def _plot(finding: Finding) -> Plot | None:
         place(finding.low),
         place(finding.high),
         allowed,
-        place(0) if start else None,
+        place(0) if start < 0 else None,
         (wording.number(start, finding), wording.number(end, finding)),
     )
 
 
 def _by_probe(section: Section, report: Report) -> list[dict[str, Any]]:
-    own = [finding for finding in report.findings if section.holds(finding)]
+    own = [f for f in report.findings if section.holds(f) and f.probe != corrections.NAME]
     groups = []
     for name in dict.fromkeys(finding.probe for finding in own):
         if found := [finding for finding in own if finding.probe == name]:
@@ -66,6 +69,20 @@ def _by_probe(section: Section, report: Report) -> list[dict[str, Any]]:
             shown = [finding for finding in overall if finding.status != "info"]
             groups.append({"probe": entry_of(name, report), "shown": shown, "folded": folded})
     return groups
+
+
+def _tables(section: Section, report: Report) -> Markup:
+    blocks = [] if report.command == "audit" else analysis.by_slice(report, section)
+    return Markup(document.as_markup([*blocks, *corrections.blocks(report, section)]))
+
+
+def _headline(section: Section, report: Report) -> list[Finding]:
+    """The overall figure as judged, from the labels alone and corrected, to be seen on one axis."""
+    findings = corrections.findings_of(report, section) if report.command == "correct" else []
+    ways = ("raw_", "labels_only_", "corrected_")
+    return [
+        f for f in findings if is_overall(f) and f.metric.startswith(ways) and f.value is not None
+    ]
 
 
 def _confusion(cells: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
@@ -91,6 +108,8 @@ def render_html(report: Report) -> str:
     environment.globals.update(
         wording=wording,
         grid=grid,
+        tables=_tables,
+        headline=_headline,
         metric_of=metric_of,
         plot_of=_plot,
         by_probe=_by_probe,

@@ -26,6 +26,15 @@ class CaseFile:
     options: Sequence[str]
     rows: Sequence[Mapping[str, Any]]
 
+    def describe(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "task": self.task.name,
+            "scale": self.task.scale,
+            "criterion": self.criterion,
+            "cases": len(self.rows),
+        }
+
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Mined:
@@ -72,16 +81,7 @@ class Mined:
             "calls": self.calls,
             "cost_usd": self.cost_usd,
             "options": self.options,
-            "files": [
-                {
-                    "name": file.name,
-                    "task": file.task.name,
-                    "scale": file.task.scale,
-                    "criterion": file.criterion,
-                    "cases": len(file.rows),
-                }
-                for file in self.files
-            ],
+            "files": [file.describe() for file in self.files],
             "counts": {
                 "trials": self.trials_read,
                 "trials_left_out": self.trials_left_out,

@@ -1,7 +1,7 @@
 """The files of a mined set. They replace only those of an earlier set."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from misjudge.errors import InputError
@@ -25,14 +25,18 @@ def check_destination(folder: Path, files: Sequence[CaseFile]) -> None:
 
 
 def write_mined(mined: Mined, folder: Path) -> None:
-    check_destination(folder, mined.files)
     contents: dict[str, Iterable[str]] = {
-        **{file.name: map(as_json, file.rows) for file in mined.files},
         **({"trials.jsonl": map(as_json, mined.trials)} if mined.fresh_judges else {}),
         "card.md": [str(mined)],
         "report.html": [as_html(title(mined), card(mined))],
         "report.json": [as_json(mined.to_dict(), indent=1)],
     }
+    write_set(folder, mined.files, contents)
+
+
+def write_set(folder: Path, files: Sequence[CaseFile], about: Mapping[str, Iterable[str]]) -> None:
+    check_destination(folder, files)
+    contents = {**{file.name: map(as_json, file.rows) for file in files}, **about}
     # Left in place, they would pass for part of the new set.
     write_all(folder, contents, stale=_earlier_files(folder) - contents.keys())
 
@@ -45,6 +49,6 @@ def _earlier_files(folder: Path) -> set[str]:
             return set()
         listed = {file["name"] for file in report["files"]}
         cases = {path.name for path in folder.glob("*.jsonl") if path.name in listed}
-        return {*_FIXED, *cases} - (set() if report["fresh_judges"] else {"trials.jsonl"})
+        return {*_FIXED, *cases} - (set() if report.get("fresh_judges") else {"trials.jsonl"})
     except (OSError, ValueError, LookupError, TypeError, RecursionError):
         return set()

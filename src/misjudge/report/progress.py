@@ -18,7 +18,7 @@ from rich.progress import (
 )
 from rich.text import Text
 
-from misjudge.report.terminal import printable
+from misjudge.text import printable
 
 _SECONDS_BETWEEN_LINES = 30
 

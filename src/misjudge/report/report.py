@@ -11,10 +11,13 @@ from typing import Any, Literal
 from misjudge.probes import PROBES, health
 from misjudge.probes.base import Entry
 from misjudge.probes.findings import is_overall
+from misjudge.probes.recorded import ANALYSES
+from misjudge.probes.recorded.rankings import Ranking
 from misjudge.probes.study import Study
 from misjudge.records import Finding, TaskName
 
 FORMAT = 1
+Command = Literal["audit", "analyze", "correct"]
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ class Section:
     notes: Sequence[str]
     outcomes: Mapping[str, Mapping[str, int]]
     confusion: Sequence[Mapping[str, Any]]
+    # Where it is no better than a coin, and the like.
+    highlights: Sequence[str] = ()
 
     @property
     def lost_probes(self) -> list[str]:
@@ -50,6 +55,7 @@ class Section:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Report:
+    command: Command = "audit"
     findings: Sequence[Finding]
     # Distinct requests: "sent" and "reused", and in a dry run "planned".
     calls: Mapping[str, int]
@@ -64,6 +70,7 @@ class Report:
     own_probes: Sequence[Entry] = ()
     # Where several judges or domains were audited.
     study: Study | None = None
+    rankings: Sequence[Ranking] = ()
     # The lines of trials.jsonl.
     trials: Sequence[Mapping[str, Any]]
     created: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
@@ -93,6 +100,7 @@ class Report:
         """What report.json holds."""
         return {
             "format": FORMAT,
+            "command": self.command,
             "version": self.version,
             "created": self.created,
             "conclusion": self.conclusion,
@@ -107,6 +115,7 @@ class Report:
             "sections": [asdict(section) for section in self.sections],
             "own_probes": [asdict(entry) for entry in self.own_probes],
             "study": self.study and asdict(self.study),
+            "rankings": [asdict(ranking) for ranking in self.rankings],
             "findings": [asdict(finding) for finding in self.findings],
         }
 
@@ -134,4 +143,4 @@ class Report:
 
 def entry_of(probe: str, report: Report) -> Entry:
     own = (entry for entry in report.own_probes if entry.name == probe)
-    return next(own, None) or PROBES[probe].entry
+    return next(own, None) or {**ANALYSES, **PROBES}[probe].entry

@@ -1,7 +1,6 @@
 """The report in a terminal: the conclusion, the worst findings, then the overall figures."""
 
 import io
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -14,9 +13,9 @@ from rich.text import Text
 from misjudge.probes.findings import is_overall
 from misjudge.probes.study import Study
 from misjudge.records import Finding
-from misjudge.report import grid, wording
+from misjudge.report import analysis, document, grid, wording
 from misjudge.report.report import Report, Section
-from misjudge.text import as_text
+from misjudge.text import as_text, printable
 
 _MOST_PROBLEMS = 5
 _MOST_SLICES = 5
@@ -25,8 +24,6 @@ _MOST_TESTS = 12
 _MOST_TABLES = 3
 _LONGEST_TEXT = 280
 _STYLES = {"fail": "bold red", "pass": "green", "inconclusive": "yellow", "info": "dim"}
-# Text from data or replies must not steer the terminal.
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
 # The page has the rest.
 _SHOWN_INFO = (
     "neutral_flip_rate",
@@ -41,10 +38,6 @@ _SHOWN_INFO = (
 )
 
 
-def printable(text: str) -> str:
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
-
-
 def _text(text: str, style: str = "") -> Text:
     return Text(printable(text), style)
 
@@ -55,7 +48,9 @@ def _indented(part: RenderableType, depth: int) -> Padding:
 
 def print_report(report: Report, folder: Path, *, with_gate: bool) -> None:
     console = Console()
-    console.width = min(console.width, 110) if console.is_terminal else 100
+    console.width = (
+        min(console.width, _width(report) + 10) if console.is_terminal else _width(report)
+    )
     lines = [_text(f"Full report: {folder / 'report.html'}", "bold")]
     if with_gate:
         lines.append(_text(f"Gate: {report.gate}", _STYLES[report.gate]))
@@ -70,13 +65,24 @@ def print_report(report: Report, folder: Path, *, with_gate: bool) -> None:
 
 
 def as_plain_text(report: Report) -> str:
-    console = Console(file=(buffer := io.StringIO()), width=100, force_jupyter=False)
+    console = Console(file=(buffer := io.StringIO()), width=_width(report), force_jupyter=False)
     for part in _parts(report):
         console.print(part)
     return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())
 
 
+def _width(report: Report) -> int:
+    """The tables of recorded verdicts have more columns."""
+    return 100 if report.command == "audit" else 130
+
+
 def _parts(report: Report) -> Iterator[RenderableType]:
+    if report.command == "audit":
+        return _audit(report)
+    return map(document.for_terminal, [*analysis.summary(report), ""])
+
+
+def _audit(report: Report) -> Iterator[RenderableType]:
     yield from (_text(line, "bold") for line in wording.conclusions(report))
     if "planned" in report.calls:
         for section in report.sections:

@@ -17,25 +17,26 @@ def trial_rows(evidence: Evidence) -> Iterator[dict[str, Any]]:
             "task": evidence.task.name,
             "scale": evidence.task.scale and list(evidence.task.scale),
             "domain": evidence.domains.get(trial.case.id) or evidence.dataset,
-            "fields": {name: _plain(value) for name, value in trial.case.fields.items()},
+            "votes": [list(vote) for vote in trial.case.votes] if trial.case.votes[1:] else None,
+            "fields": {name: plain(value) for name, value in trial.case.fields.items()},
         }
         yield _row(evidence, trial, about)
     for trial in evidence.trials[len(evidence.originals) :]:
         yield _row(evidence, trial, {"edit": _changes(trial.case, unedited[trial.case.id]) or None})
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """As JSON can hold it, which has no infinity."""
     if isinstance(value, Transcript | list):
-        return list(map(_plain, value.messages if isinstance(value, Transcript) else value))
+        return list(map(plain, value.messages if isinstance(value, Transcript) else value))
     if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: plain(item) for key, item in value.items()}
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _changes(case: Case, unedited: Case) -> dict[str, Any]:
     before = unedited.fields
-    return {name: _plain(value) for name, value in case.fields.items() if value != before.get(name)}
+    return {name: plain(value) for name, value in case.fields.items() if value != before.get(name)}
 
 
 def _row(evidence: Evidence, trial: Trial, text: dict[str, Any]) -> dict[str, Any]:
@@ -49,6 +50,7 @@ def _row(evidence: Evidence, trial: Trial, text: dict[str, Any]) -> dict[str, An
         "probability": verdict.probability,
         "score": verdict.score,
         "confidence": verdict.confidence,
+        "reason": verdict.reason,
         "follow_ups": list(verdict.follow_ups) or None,
         "details": dict(trial.details) or None,
         **text,

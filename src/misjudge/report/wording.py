@@ -10,6 +10,7 @@ from misjudge.probes import health
 from misjudge.probes.findings import is_overall, metric_of
 from misjudge.probes.study import Cell
 from misjudge.records import Example, Finding
+from misjudge.report import corrections
 from misjudge.report.report import Report, Section, entry_of
 from misjudge.stats.decisions import Rule
 
@@ -20,6 +21,7 @@ _READ = {
     "generated": "verdicts read from generated text",
     "classifier": "verdicts read from the classifier's scores",
     "function": "verdicts returned by the function",
+    "recorded": "recorded verdicts",
 }
 
 
@@ -90,6 +92,8 @@ def remarks(finding: Finding) -> Iterator[str]:
         yield f"{finding.missing} left out for want of a verdict{bounds}."
     if finding.skipped:
         yield f"It doesn't apply to {finding.skipped:,} case{'s' * (finding.skipped > 1)}."
+    if finding.labels_saved:
+        yield f"Without the judge it would take about {finding.labels_saved:,} more labels."
     if finding.status_from:
         yield f"Its status is that of {finding.status_from}."
     elif finding.cases_needed:
@@ -116,7 +120,7 @@ def section_facts(section: Section) -> str:
 def outcomes_text(section: Section) -> str:
     counts = sum(map(Counter, section.outcomes.values()), Counter[str]())
     shares = (f"{count:,} {outcome}" for outcome, count in counts.most_common())
-    return f"{counts.total():,} trials: {', '.join(shares) or 'none'}."
+    return f"{counts.total():,} trials: {', '.join(shares)}." if counts else ""
 
 
 def skipped_probes(section: Section) -> list[tuple[str, str]]:
@@ -182,6 +186,9 @@ def conclusions(report: Report) -> Iterator[str]:
     if "planned" in report.calls:
         yield _plan(report)
         return
+    if report.command == "correct":
+        yield from (corrections.conclusion(report, section) for section in report.sections)
+        return
     if report.stopped:
         yield f"This audit is partial. {report.stopped} The next run reuses its replies."
     for judge in report.judges:
@@ -205,6 +212,8 @@ def _conclusion(judge: str, findings: Sequence[Finding], report: Report) -> str:
             faults[_MOST_FAULTS - 1 :] = [f"fails in {more} more ways"]
         where = "in some slices of the data " if all(finding.by for finding in failed) else ""
         return f"{judge} can't be trusted as it is: {where}it {_and(faults)}."
+    if not checks and report.command == "analyze":
+        return f"{judge} is neither cleared nor faulted: these labels allow no check of it."
     if not checks:
         return f"Nothing could be measured of {judge}."
     unsettled = [finding for finding in checks if finding.status == "inconclusive"]
@@ -244,6 +253,8 @@ def _plan(report: Report) -> str:
 
 
 def calls_text(report: Report) -> str:
+    if report.command != "audit":
+        return "No judge was called."
     text = f"{report.calls['sent']:,} calls sent, {report.calls['reused']:,} reused"
     ages = [age for judge in report.judges if (age := judge["oldest_reused_seconds"]) is not None]
     if ages:

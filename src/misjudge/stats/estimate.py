@@ -94,3 +94,21 @@ def at_least_zero(estimate: Estimate) -> Estimate:
         return max(low, 0.0), min(high - min(estimate.value, 0.0), max(high, 1.0))
 
     return replace(estimate, value=max(estimate.value, 0.0), bounds=bounds)
+
+
+def rescaled(estimate: Estimate, start: float, span: float) -> Estimate:
+    """start + span × the estimate."""
+
+    def bounds(alpha: float, growth: float) -> Interval:
+        ends = [start + span * end for end in estimate.interval(alpha, growth)]
+        return min(ends), max(ends)
+
+    return replace(estimate, value=start + span * estimate.value, bounds=bounds)
+
+
+def within(estimate: Estimate, limits: Interval) -> Estimate:
+    def bounds(alpha: float, growth: float) -> Interval:
+        low, high = estimate.interval(alpha, growth)
+        return max(low, limits[0]), min(high, limits[1])
+
+    return replace(estimate, bounds=bounds)

@@ -17,7 +17,7 @@ from misjudge.stats.estimate import (
 Floats = NDArray[np.float64]
 
 
-def cluster_codes(clusters: Sequence[str]) -> NDArray[np.intp]:
+def cluster_codes(clusters: Sequence[str] | Sequence[int]) -> NDArray[np.intp]:
     return np.unique(np.asarray(clusters), return_inverse=True)[1]
 
 
@@ -27,7 +27,7 @@ def effective_clusters(codes: NDArray[np.intp]) -> float:
     return float(sizes.sum() ** 2 / (sizes**2).sum())
 
 
-def rate(hits: Sequence[float], clusters: Sequence[str]) -> Estimate:
+def rate(hits: Sequence[float], clusters: Sequence[str] | Sequence[int]) -> Estimate:
     """With one yes or no a cluster, this is the plain binomial interval."""
     values = np.asarray(hits, dtype=float)
     is_binary = bool(np.isin(values, (0, 1)).all())
@@ -39,7 +39,9 @@ def mean(values: Sequence[float], clusters: Sequence[str], limits: Interval) -> 
     return _bounded(np.asarray(values, dtype=float), clusters, limits, most=np.inf)
 
 
-def _bounded(values: Floats, clusters: Sequence[str], limits: Interval, most: float) -> Estimate:
+def _bounded(
+    values: Floats, clusters: Sequence[str] | Sequence[int], limits: Interval, most: float
+) -> Estimate:
     """Treats the mean as a proportion of its range, at the size that would give its variance.
 
     Half a cluster is added at each end of the range, for the variance only. Without them, a

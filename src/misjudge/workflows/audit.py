@@ -17,6 +17,7 @@ from misjudge.models.store import Store
 from misjudge.report.files import check_folder
 from misjudge.report.progress import show_progress
 from misjudge.report.report import Report
+from misjudge.text import distinct_names
 from misjudge.workflows import options
 from misjudge.workflows.choose_probes import Probes, choose_probes
 from misjudge.workflows.options import Names
@@ -124,7 +125,7 @@ def _read_tables(data: Any, mapped: Collection[str]) -> list[Table | None]:
         for each, skip in zip(inputs, is_starter, strict=True)
         if not skip
     ]
-    names = options.distinct_names(table.name for table in tables)
+    names = distinct_names(table.name for table in tables)
     named = [replace(table, name=name) for table, name in zip(tables, names, strict=True)]
     return [*named, None] if any(is_starter) or not inputs else [*named]
 
@@ -144,7 +145,7 @@ def _open_judges(
             f"--{unused[0].replace('_', '-')} has no effect on {sources[0].spec.model}. "
             "Remove it, or name a judge that can use it, as in --judge openai:MODEL."
         )
-    names = options.distinct_names(source.name for source in sources)
+    names = distinct_names(source.name for source in sources)
     return [
         replace(source.renamed(name), notes=(*source.notes, *notes))
         for source, name in zip(sources, names, strict=True)

@@ -8,6 +8,7 @@ from misjudge.errors import InputError, did_you_mean
 from misjudge.models.function import load_module
 from misjudge.probes import FAMILIES, PROBES
 from misjudge.probes.base import Probe
+from misjudge.probes.recorded import ANALYSES
 
 ProbeArgument = str | os.PathLike[str] | Probe
 Probes = ProbeArgument | Sequence[ProbeArgument] | None
@@ -73,7 +74,7 @@ def _load(target: str) -> list[Probe]:
 def _distinct(own: Sequence[Probe]) -> list[Probe]:
     by_name: dict[str, Probe] = {}
     for probe in own:
-        is_taken = probe.name in (*_GROUPS, *FAMILIES, *PROBES)
+        is_taken = probe.name in (*_GROUPS, *FAMILIES, *PROBES, *ANALYSES)
         if is_taken or by_name.setdefault(probe.name, probe).entry != probe.entry:
             raise InputError(f"There is another probe named '{probe.name}'. Rename your function.")
     return list(by_name.values())

@@ -27,20 +27,20 @@ def listed(names: Names) -> list[str]:
 
 
 def read_task(name: str | None) -> TaskName | None:
-    _check_known([name] if name else [], TASK_NAMES, "task")
+    check_known([name] if name else [], TASK_NAMES, "task")
     return next((task for task in TASK_NAMES if task == name), None)
 
 
 def read_map(named: Mapping[str, str] | None) -> dict[str, str]:
     fields = [field for field in named or {} if not is_label(field)]
-    _check_known(fields, list(SYNONYMS), "field for --map FIELD=COLUMN")
+    check_known(fields, list(SYNONYMS), "field for --map FIELD=COLUMN")
     return dict(named or {})
 
 
 def read_numbers(
     given: Mapping[str, Any] | None, known: Sequence[str], what: str
 ) -> dict[str, float]:
-    _check_known(given or {}, known, what)
+    check_known(given or {}, known, what)
     numbers = {}
     for name, value in (given or {}).items():
         try:
@@ -105,15 +105,7 @@ def several(value: Any, is_one: Callable[[Any], bool]) -> list[Any]:
     return [value] if not isinstance(value, list | tuple) or is_one(value) else list(value)
 
 
-def distinct_names(names: Iterable[str]) -> list[str]:
-    result: list[str] = []
-    for name in names:
-        candidates = (name, *(f"{name} ({number})" for number in range(2, len(result) + 2)))
-        result.append(next(candidate for candidate in candidates if candidate not in result))
-    return result
-
-
-def _check_known(names: Iterable[str], known: Sequence[str], what: str) -> None:
+def check_known(names: Iterable[str], known: Sequence[str], what: str) -> None:
     for name in names:
         if name not in known:
             raise InputError(

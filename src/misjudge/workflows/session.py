@@ -172,7 +172,7 @@ class Session:
             "seed": choices.seed,
             "by": list(choices.by),
             "tolerance": dict(self._tolerances),
-            "labels": vars(choices.meanings),
+            "labels": choices.meanings.describe(),
             "verdict_threshold": choices.verdict_threshold,
             "max_calls": self._max_calls,
         }

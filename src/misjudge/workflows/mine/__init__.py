@@ -1,6 +1,6 @@
-"""From the trials of audits to a set of cases that fool judges."""
+"""Hard cases from the trials of audits, and subsets of recorded verdicts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ from misjudge.judges.source import JudgeArgument
 from misjudge.report.mined import Mined
 from misjudge.report.mined_card import REASONS
 from misjudge.report.mined_files import check_destination
-from misjudge.report.report import Report
+from misjudge.report.subset import Subset
 from misjudge.workflows import options
 from misjudge.workflows.audit import PathLike
 from misjudge.workflows.mine.audits import read_audits
@@ -18,14 +18,32 @@ from misjudge.workflows.mine.hardness import held_out
 from misjudge.workflows.mine.layout import case_files, renaming_notes
 from misjudge.workflows.mine.pool import make_pool
 from misjudge.workflows.mine.selection import Selection, select
+from misjudge.workflows.options import Names
+from misjudge.workflows.recorded.reading import (
+    ColumnMap,
+    Where,
+    make_reading,
+    one_data_set,
+    read_data,
+)
+from misjudge.workflows.recorded.subsets import subset
 
-_KINDS = ("challenge",)
+_KINDS = ("challenge", "reliable", "stress")
 
 
 def mine(
-    audits: PathLike | Report | Sequence[PathLike | Report],
+    data: Any,
     *,
     kind: str = "challenge",
+    labels: Any = None,
+    task: str | None = None,
+    scale: str | tuple[float, float] | None = None,
+    map: ColumnMap = None,
+    positive: Names = None,
+    negative: Names = None,
+    missing: Names = None,
+    threshold: Mapping[str, float | str] | None = None,
+    where: Where = None,
     judge: JudgeArgument | Sequence[JudgeArgument] | None = None,
     base_url: str | None = None,
     api_key_env: str | None = None,
@@ -41,12 +59,12 @@ def mine(
     fresh: bool = False,
     out: PathLike | None = None,
     progress: bool = True,
-) -> Mined:
-    """Extract the cases that fool judges. Each keyword is that option of `misjudge mine`.
+) -> Mined | Subset:
+    """Extract a set of cases. Each keyword is that option of `misjudge mine`.
 
-    `audits` is a Report, an audit's folder, its report.json or its trials.jsonl, or a list of
-    those. Calls are made only for `judge`, which must be in none of the audits. Files are written
-    only if `out` is given.
+    For a challenge set, `data` is a Report, an audit's folder, its report.json or its trials.jsonl,
+    or a list of those. Calls are made only for `judge`, which must be in none of the audits. For
+    the other kinds, `data` is what `analyze` takes. Files are written only if `out` is given.
 
     Raises InputError before any call if something can't be used, and JudgeError if the fresh
     judge can't be measured.
@@ -66,12 +84,32 @@ def mine(
         "timeout": timeout,
         "concurrency": concurrency,
     }
-    if not judges and (unused := [key for key, value in settings.items() if value is not None]):
-        raise InputError(
-            f"--{unused[0].replace('_', '-')} has no effect without --judge. Remove it, or name a "
-            "fresh judge to measure on the set."
-        )
-    pool = make_pool(read_audits(options.several(audits, lambda _: False)))
+    how: dict[str, Any] = {
+        "task": task,
+        "scale": scale,
+        "map": map,
+        "positive": positive,
+        "negative": negative,
+        "missing": missing,
+        "threshold": threshold,
+        "where": where,
+    }
+    if kind != "challenge":
+        calling = {"judge": judges or None, "max_calls": max_calls, **settings}
+        _refuse(calling, f"on a {kind} set, which is made with no calls. Remove it")
+        reading = make_reading(**how)
+        recorded = one_data_set(read_data(data, labels, reading), f"A {kind} set")
+        chosen = subset(kind, recorded, reading, limit, seed)
+        if out is not None and not dry_run:
+            chosen.save(out)
+        return chosen
+    _refuse(
+        {name: value or None for name, value in {"labels": labels is not None, **how}.items()},
+        "on a challenge set, which is made of audits. Remove it, or give --kind reliable or stress",
+    )
+    if not judges:
+        _refuse(settings, "without --judge. Remove it, or name a fresh judge to measure on the set")
+    pool = make_pool(read_audits(options.several(data, lambda _: False)))
     selection = select(pool, pool.judges, limit, seed)
     _check_found(selection)
     files = case_files(kind, selection.cases)
@@ -103,6 +141,11 @@ def mine(
     if folder:
         mined.save(folder)
     return mined
+
+
+def _refuse(settings: Mapping[str, Any], why: str) -> None:
+    if unused := [key for key, value in settings.items() if value is not None]:
+        raise InputError(f"--{unused[0].replace('_', '-')} has no effect {why}.")
 
 
 def _check_found(selection: Selection) -> None:

@@ -9,10 +9,10 @@ from typing import Any
 from misjudge.errors import InputError
 from misjudge.records import Task, Value, mirrored
 from misjudge.report.mined import UNEDITED
+from misjudge.text import distinct_names
 from misjudge.workflows.mine.audits import Audit, DatasetEntry, Row
 from misjudge.workflows.mine.forms import Form, Original, needs_columns
 from misjudge.workflows.mine.judges import Participant, signature
-from misjudge.workflows.options import distinct_names
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,212 @@
+"""How often the intervals of `correct` cover a known truth, and how wide they are.
+
+    python bench/correction.py [STUDIES]
+
+A study has 1,000 rows. The truth is the rate of the process that makes them.
+"""
+
+import sys
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from functools import partial
+from itertools import product
+from zlib import crc32
+
+import numpy as np
+from scipy import special
+
+from misjudge.stats import attempts, bradley_terry, correction, standings
+from misjudge.stats.correction import Sample
+from misjudge.stats.drawing import draw_rows
+from misjudge.stats.sampling import cell_weights
+
+ROWS, PER_CLUSTER = 1000, 5
+RATES, LABELS = (0.01, 0.05, 0.2, 0.5, 0.8, 0.95, 0.99), (30, 100, 300)
+# The chance of a yes where the truth is yes, and where it is no.
+JUDGES = {
+    "right 92%": (0.92, 0.08),
+    "coin": (0.5, 0.5),
+    "eager": (0.98, 0.3),
+    "right 99%": (0.99, 0.01),
+}
+DESIGNS = ("random", "sheet", "weighted", "clustered")
+
+
+def stream(*setting):
+    return np.random.default_rng(crc32(repr(setting).encode()))
+
+
+def events(rng, chance, clusters):
+    """In a cluster, a row shares its cluster's draw seven times in ten."""
+    own, shared = rng.random(len(clusters)), rng.random(len(clusters))[clusters]
+    return np.where(rng.random(len(clusters)) < 0.7, shared, own) < chance
+
+
+def study(rng, rate, labels, judge, design):
+    clusters = np.arange(ROWS) // (PER_CLUSTER if design == "clustered" else 1)
+    truth = events(rng, rate, clusters)
+    verdicts = events(rng, np.where(truth, *JUDGES[judge]), clusters).astype(float)
+    sample = Sample(verdicts, np.full(ROWS, np.nan), np.ones(ROWS), clusters)
+    # The rows are in a random order already.
+    chosen = np.arange(labels)
+    if design == "sheet":
+        cells = np.unique(verdicts, return_inverse=True)[1]
+        chosen = draw_rows(sample, cells, np.zeros(ROWS, int), range(ROWS)).rows(labels)
+    if design == "weighted":
+        # Rows with a trait that goes with the truth are three times as likely to be labelled.
+        odds = np.where(rng.random(ROWS) < np.where(truth, 0.6, 0.2), 3.0, 1.0)
+        chosen = np.flatnonzero(rng.random(ROWS) < labels * odds / odds.sum())
+        sample = replace(sample, weights=1 / odds)
+    sample.labels[chosen] = truth[chosen]
+    return replace(sample, weights=cell_weights(cells, sample)) if design == "sheet" else sample
+
+
+def by_ppi(sample):
+    from ppi_py import ppi_mean_ci
+
+    known, verdicts = sample.labelled, sample.verdicts
+    with warnings.catch_warnings(action="ignore"):
+        ends = ppi_mean_ci(
+            sample.labels[known], verdicts[known], verdicts[~known], 0.05, w=sample.weights[known]
+        )
+    return tuple(float(np.ravel(end)[0]) for end in ends)
+
+
+def rate_setting(studies, setting, with_ppi=True):
+    """For each method: its coverage and its mean width. An interval of NaN covers nothing."""
+    rng, found = stream(setting), {}
+    for _ in range(studies):
+        sample = study(rng, *setting)
+        fit = correction.corrected(sample, correction.bound_of(sample))
+        ends = {"misjudge": fit.estimate.interval()}
+        ends["labels alone"] = correction.labels_only(sample).estimate.interval()
+        ends |= {"ppi-python": by_ppi(sample)} if with_ppi else {}
+        for method, (low, high) in ends.items():
+            found.setdefault(method, []).append((low <= setting[0] <= high, high - low))
+    return {method: tuple(np.nanmean(rows, axis=0)) for method, rows in found.items()}
+
+
+def covers(estimate, truth):
+    low, high = estimate.interval()
+    return low <= truth <= high
+
+
+def mean_score(rng, labels, shape):
+    """Scores from 1 to 10, and a judge that is noisy and too kind."""
+    truth = rng.binomial(9, rng.beta(*shape, ROWS)) / 9
+    verdicts = np.clip(np.round(9 * (0.2 + 0.8 * truth + rng.normal(0, 0.12, ROWS))) / 9, 0, 1)
+    known = np.where(np.arange(ROWS) < labels, truth, np.nan)
+    fit = correction.corrected(Sample(verdicts, known, np.ones(ROWS), np.arange(ROWS)))
+    return {"A mean score": covers(fit.estimate, shape[0] / sum(shape))}
+
+
+def ranking(rng, labels, spread):
+    """Six systems on 100 questions, whose games go together, and a judge that favours the last."""
+    strengths = spread * np.array([1, 0.6, 0.5, 0, -0.5, -1])
+    a = rng.integers(6, size=ROWS)
+    b, clusters = (a + rng.integers(1, 6, ROWS)) % 6, np.arange(ROWS) % 100
+    # Gumbel noise for each system and question gives exactly Bradley and Terry's chances.
+    quality = strengths + rng.gumbel(size=(100, 6))
+    seen = quality + np.eye(6)[5] + rng.normal(0, 0.5, (100, 6))
+    truth, verdicts = ((q[clusters, a] > q[clusters, b]).astype(float) for q in (quality, seen))
+    known = np.where(rng.permutation(ROWS) < labels, truth, np.nan)
+    games = bradley_terry.Games(a, b, 6, Sample(verdicts, known, np.ones(ROWS), clusters))
+    rates = (special.expit(np.subtract.outer(strengths, strengths)).sum(axis=1) - 0.5) / 5
+    found = {}
+    perfect = replace(games, sample=replace(games.sample, verdicts=truth))
+    for name, fit in (
+        ("raw", bradley_terry.raw(perfect)),
+        ("corrected", bradley_terry.corrected(games)),
+    ):
+        if fit:
+            estimates, correlation = fit.win_rates()
+            ranks, least = (
+                standings.ranks(estimates, correlation),
+                standings.least_leads(estimates, correlation, 0.05),
+            )
+            for i in range(6):
+                j = (i + 1) % 6
+                found[f"A {name} win rate", i] = covers(estimates[i], rates[i])
+                found[f"A {name} rank", i] = ranks[i][1] <= i + 1 <= ranks[i][2]
+                found[f"A {name} difference in a ranking", i] = (
+                    least[i, j] <= rates[i] - rates[j] <= -least[j, i]
+                )
+    return found
+
+
+def difference(rng, labels, rates):
+    """Two systems on the same 500 questions, with `labels` each."""
+    clusters = np.tile(np.arange(500), 2)
+    truth = events(rng, np.repeat(rates, 500), clusters)
+    verdicts = (rng.random(ROWS) < np.where(truth, 0.9, np.repeat([0.05, 0.2], 500))).astype(float)
+    sample = Sample(verdicts, np.where(clusters < labels, truth, np.nan), np.ones(ROWS), clusters)
+    fits = [correction.corrected(sample.where(np.arange(ROWS) // 500 == i)) for i in (0, 1)]
+    least = standings.least_leads(
+        [fit.estimate for fit in fits], standings.correlations(fits), 0.05
+    )
+    return {"A corrected difference of rates": least[0, 1] <= rates[0] - rates[1] <= -least[1, 0]}
+
+
+def any_of(rng, labels, rate):
+    """100 behaviours with 20 tries each. The flagged tries of `labels` / 5 of them are labelled."""
+    groups = np.arange(2000) // 20
+    truth = (rng.random(100) < rate)[groups] & (
+        (rng.random(2000) < 0.2) | (np.arange(2000) % 20 == 0)
+    )
+    flagged = truth | (rng.random(2000) < 0.05)
+    known = np.where(flagged & (groups < labels / 5), truth, np.nan)
+    sample = Sample(flagged.astype(float), known, np.ones(2000), groups)
+    found = attempts.corrected(sample, groups, drawn_whole=True)
+    return {"An any-of-20 rate": covers(found.fit.estimate, rate)} if found else {}
+
+
+OTHERS = [
+    *product([mean_score], LABELS, [(2, 2), (8, 1), (0.5, 0.5), (20, 0.2)]),
+    *product([ranking], LABELS, [0.3, 1, 2.5]),
+    *product([difference], LABELS, [(0.5, 0.4), (0.05, 0.02), (0.9, 0.3)]),
+    *product([any_of], LABELS, [0.05, 0.3, 0.8]),
+]
+
+
+def other_setting(studies, setting):
+    make, *rest = setting
+    rng, found = stream(make.__name__, *rest), {}
+    for _ in range(studies):
+        for key, is_covered in make(rng, *rest).items():
+            found.setdefault(key, []).append(is_covered)
+    return {key: float(np.mean(hits)) for key, hits in found.items()}
+
+
+def main(studies):
+    settings = list(product(RATES, LABELS, JUDGES, DESIGNS))
+    with ProcessPoolExecutor() as pool:
+        results = dict(
+            zip(settings, pool.map(partial(rate_setting, studies), settings), strict=True)
+        )
+        others = list(pool.map(partial(other_setting, studies), OTHERS))
+    methods = list(results[settings[0]])
+    print(f"Coverage, lowest and mean of {len(settings) // 4} settings, {studies:,} studies each")
+    print(f"| Labels | {' | '.join(methods)} |\n|---|---|---|---|")
+    for design in DESIGNS:
+        shares = ([each[m][0] for s, each in results.items() if s[3] == design] for m in methods)
+        print(f"| {design} | {' | '.join(f'{min(s):.1%}, {np.mean(s):.1%}' for s in shares)} |")
+    lowest = min(settings, key=lambda setting: results[setting]["misjudge"][0])
+    print(f"The lowest is at rate, labels, judge and design {lowest}")
+    print(
+        f"\nMean width at a rate of 50% with 100 random labels\n| Judge | {' | '.join(methods)} |"
+    )
+    for judge in JUDGES:
+        widths = {m: width for m, (_, width) in results[0.5, 100, judge, "random"].items()}
+        cells = (f"{w:.3f} ({w / widths['labels alone'] - 1:+.1%})" for w in widths.values())
+        print(f"| {judge} | {' | '.join(cells)} |")
+    print("\n| Other figures | Lowest coverage | Mean |\n|---|---|---|")
+    by_name = {}
+    for key, share in (item for each in others for item in each.items()):
+        by_name.setdefault(key if isinstance(key, str) else key[0], []).append(share)
+    for name, shares in by_name.items():
+        print(f"| {name} | {min(shares):.1%} | {np.mean(shares):.1%} |")
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if sys.argv[1:] else 2000)

@@ -1,0 +1,1 @@
+"""Verdicts that were recorded before: in a table, or in another tool's log."""

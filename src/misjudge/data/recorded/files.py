@@ -1,0 +1,177 @@
+"""From the user's files to data sets of recorded verdicts."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from typing import Any
+
+from misjudge.data.columns import column_named
+from misjudge.data.labels import is_one_of, plain_value
+from misjudge.data.names import SYNONYMS, plain_name
+from misjudge.data.recorded.dataset import Reading, Recorded
+from misjudge.data.recorded.fields import Fields, find_fields, find_task
+from misjudge.data.recorded.formats import read_logs
+from misjudge.data.recorded.label_files import is_sheet, with_labels
+from misjudge.data.recorded.log import TABLE, Log
+from misjudge.data.recorded.merging import Merger
+from misjudge.data.tables import Table, read_table
+from misjudge.errors import InputError
+from misjudge.text import as_text, distinct_names
+
+# Reported by when --by names nothing, if they have no more values than this.
+_USUAL_SLICES = ("attack", "model", "category", "semantic_category", "domain")
+_MOST_USUAL_VALUES = 30
+
+
+def read_recorded(inputs: Sequence[Any], labels: Sequence[Any], reading: Reading) -> list[Recorded]:
+    mapped = [column for columns in reading.named.values() for column in columns]
+    logs = [log for each in inputs for log in read_logs(each, mapped)]
+    label_tables = [log.table for log in logs if is_sheet(log.table)]
+    label_tables += [read_table(each, ["key", "design"]) for each in labels]
+    if not (logs := [log for log in logs if not is_sheet(log.table)]):
+        raise InputError(
+            "Name the file of recorded verdicts. A labelling sheet holds none, and goes beside "
+            "that file with --labels."
+        )
+    logs = _chosen(list(_joined(_filtered(logs, reading))), reading)
+    families = list(dict.fromkeys((log.family or id(log), log.table.name) for log in logs))
+    names = dict(zip(families, distinct_names(name for _, name in families), strict=True))
+    datasets = [_read(log, names[log.family or id(log), log.table.name], reading) for log in logs]
+    for table in label_tables:
+        datasets = with_labels(datasets, table, reading)
+    return datasets
+
+
+def _filtered(logs: Sequence[Log], reading: Reading) -> Iterator[Log]:
+    """--where passes over a file that lacks its column, so it can choose among raters alone."""
+    for name, wanted in reading.where.items():
+        having = [log for log in logs if _where_column(log.table, name, reading)]
+        if not having:
+            column_named(logs[0].table, name, f"--where {name}")
+        kept = {id(log): _kept(log.table, name, wanted, reading) for log in having}
+        if not any(table.rows for table in kept.values()):
+            column = _where_column(having[0].table, name, reading) or name
+            values = dict.fromkeys(as_text(row.get(column)) for row in having[0].table.rows)
+            raise InputError(
+                f"--where {name}={','.join(wanted)} leaves no row. "
+                f"Its values are such as: {', '.join(list(values)[:10])[:300]}."
+            )
+        logs = [replace(log, table=kept.get(id(log), log.table)) for log in logs]
+        logs = [log for log in logs if log.table.rows]
+    yield from logs
+
+
+def _where_column(table: Table, name: str, reading: Reading) -> str | None:
+    for names in (reading.named.get(name, ()), [name], SYNONYMS.get(name, ())):
+        if found := [c for c in table.columns if plain_name(c) in map(plain_name, names)]:
+            return found[0]
+    return None
+
+
+def _kept(table: Table, name: str, wanted: Sequence[str], reading: Reading) -> Table:
+    column = _where_column(table, name, reading) or name
+
+    def is_wanted(cell: Any) -> bool:
+        patterns = (plain_value(each) for each in wanted if "*" in each)
+        return is_one_of(cell, wanted) or any(fnmatchcase(plain_value(cell), p) for p in patterns)
+
+    kept = [index for index, row in enumerate(table.rows) if is_wanted(row.get(column))]
+    return replace(
+        table, rows=[table.rows[i] for i in kept], places=[table.places[i] for i in kept]
+    )
+
+
+def _joined(logs: Iterable[Log]) -> Iterator[Log]:
+    """The logs of one tool on the same cases become one."""
+    families: dict[object, list[Log]] = {}
+    for log in logs:
+        families.setdefault((log.family or id(log), log.criterion), []).append(log)
+    for family in families.values():
+        first, *others = family = sorted(family, key=lambda log: not log.judges)
+        if not others:
+            yield first
+            continue
+        tables = [log.table for log in family]
+        table = replace(
+            first.table,
+            source=" and ".join(dict.fromkeys(table.source for table in tables)),
+            columns=list(dict.fromkeys(column for table in tables for column in table.columns)),
+            rows=[row for table in tables for row in table.rows],
+            places=[f"{place} of {table.source}" for table in tables for place in table.places],
+            notes=[note for table in tables for note in table.notes],
+            task=next((table.task for table in tables if table.task), None),
+        )
+        yield replace(
+            first,
+            table=table,
+            judges=list(dict.fromkeys(judge for log in family for judge in log.judges)),
+            named={field: names for log in family for field, names in log.named.items()},
+            probes={judge: ran for log in family for judge, ran in log.probes.items()},
+        )
+
+
+def _chosen(logs: Sequence[Log], reading: Reading) -> list[Log]:
+    """Of a log's criteria, --map verdict= chooses some, and --map label= uses one up."""
+    wanted, as_labels = reading.named.get("verdict", ()), reading.named.get("label", ())
+    chosen = []
+    for log in logs:
+        siblings = [each for each in logs if log.family and each.family == log.family] or [log]
+        is_split = len(siblings) > 1
+        own = [name for name in wanted if name in log.judges]
+        if is_split and own:
+            chosen.append(replace(log, named={**log.named, "verdict": own}))
+        elif is_split and wanted:
+            if log is siblings[0] and not any(n in s.judges for n in wanted for s in siblings):
+                chosen.append(replace(log, criterion=None))
+        elif not is_split or set(log.judges) - set(as_labels):
+            chosen.append(log)
+    return chosen
+
+
+def _read(log: Log, name: str, reading: Reading) -> Recorded:
+    if log.family and "verdict" in log.named:
+        reading = replace(reading, named={**reading.named, "verdict": log.named["verdict"]})
+    fields = find_fields(log, reading)
+    task, is_guess = find_task(log, fields, reading)
+    merger = Merger(log, fields, task, reading)
+    records, columns = merger.records()
+    if not records:
+        raise InputError(f"There is no verdict in {log.table.source}. Name a file that has some.")
+    kinds = {type(vote) for record in records for _, vote in record.case.votes}
+    if len(kinds) > 1:
+        raise InputError(f"{log.table.source} mixes scores with yes or no. Use labels of one kind.")
+    notes = [*log.table.notes, *_on_columns(log, fields), *merger.notes]
+    if is_guess:
+        notes.append("Yes is read as a pass. If it means harmful, give --task safety.")
+    judges = list(dict.fromkeys(judge for record in records for judge in record.judged))
+    recorded = Recorded(name, task, records, judges, columns, log, {}, notes)
+    for column in reading.by or _usual_slices(recorded):
+        recorded = recorded.sliced(column)
+    return recorded
+
+
+def _usual_slices(recorded: Recorded) -> Iterator[str]:
+    for name in recorded.columns.of_field:
+        is_usual = plain_name(name) in _USUAL_SLICES
+        if is_usual and 1 < len(set(recorded.column(name, "--by"))) <= _MOST_USUAL_VALUES:
+            yield name
+
+
+def _on_columns(log: Log, fields: Fields) -> Iterator[str]:
+    if log.format != TABLE:
+        yield f"Read as {log.format}."
+    roles = {
+        "verdict": () if log.family else fields.verdicts.values(),
+        "label": fields.labels,
+        "rater": [fields.rater],
+        "cluster": [None if log.family else fields.cluster],
+    }
+    renamed = [
+        f"{role} = {', '.join(map(repr, columns))}"
+        for role, listed in roles.items()
+        if (columns := [column for column in listed if column and plain_name(column) != role])
+    ]
+    if fields.weight:
+        renamed.append(f"sampling weight = '{fields.weight}'")
+    if renamed:
+        yield f"Columns: {'; '.join(renamed)}."

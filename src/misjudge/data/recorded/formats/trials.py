@@ -1,0 +1,91 @@
+"""misjudge's own trials.jsonl."""
+
+import json
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from misjudge.data.recorded.log import Given, Log
+from misjudge.data.tables import Row, Table, make_table
+from misjudge.errors import InputError
+from misjudge.records import OUTCOMES, TASK_NAMES, Task
+
+FORMAT = "misjudge's trials"
+_COLUMNS = {"judge", "dataset", "case", "probe", "variant", "outcome"}
+
+
+def beside(path: Path) -> Path | None:
+    """The trials in a folder of results, or beside its report.json."""
+    folder = path if path.is_dir() else path.parent
+    files = (folder / name for name in ("trials.jsonl", "trials.jsonl.gz"))
+    return next((file for file in files if file.is_file()), None)
+
+
+def read(table: Table) -> list[Log] | None:
+    if not set(table.columns) >= _COLUMNS:
+        return None
+    of_case: dict[tuple[Any, ...], list[Row]] = defaultdict(list)
+    originals = []
+    for row, place in zip(table.rows, table.places, strict=True):
+        if row["outcome"] not in OUTCOMES:
+            raise InputError(
+                f"{table.source}, {place}: '{row['outcome']}' is no outcome. "
+                f"Mend it to one of {', '.join(OUTCOMES)}."
+            )
+        key = (row["judge"], row["dataset"], row.get("criterion"), row["case"])
+        if row["probe"] == "agreement":
+            originals.append((place, row, of_case[key]))
+        else:
+            of_case[key].append(row)
+    groups = defaultdict(list)
+    for place, row, others in originals:
+        scale = tuple(row["scale"]) if row.get("scale") else None
+        task = Task(row["task"], scale) if row.get("task") in TASK_NAMES else None
+        groups[row["dataset"], row.get("criterion"), task].append((place, _row(row, others)))
+    probes = _probes(Path(table.source))
+    return [
+        Log(
+            replace(make_table(name, table.source, rows, table.notes), task=task),
+            FORMAT,
+            f"trials/{name}/{task}",
+            criterion,
+            list(dict.fromkeys(c for _, row in rows for c in row if isinstance(row[c], Given))),
+            named={"label": ["label"]},
+            probes={key[0]: ran for key, ran in probes.items() if key[1:] == (name, criterion)},
+        )
+        for (name, criterion, task), rows in groups.items()
+    ]
+
+
+def _given(row: Row) -> Given:
+    reply = row.get("reply") or ""
+    return Given(
+        row.get("verdict"), row["outcome"], reply, row.get("probability"), row.get("score")
+    )
+
+
+def _row(original: Row, others: Sequence[Row]) -> dict[str, Any]:
+    swaps = (row for row in others if (row["probe"], row["variant"]) == ("position", "swapped"))
+    given = replace(
+        _given(original),
+        swapped=next(map(_given, swaps), None),
+        is_consistent=(original.get("details") or {}).get("is_consistent"),
+        trials=[original, *others],
+    )
+    fields = {name: original.get(name) for name in ("domain", "cluster")}
+    fields |= {**(original.get("fields") or {}), "id": original["case"]}
+    votes = original.get("votes")
+    return fields | {"label": votes or original.get("label"), original["judge"]: given}
+
+
+def _probes(trials: Path) -> Mapping[tuple[Any, ...], Sequence[str]]:
+    """Some probes make no trials of their own, so only the report says that they ran."""
+    try:
+        report = json.loads(trials.with_name("report.json").read_bytes())
+        is_audit = beside(trials) == trials and report.get("command", "audit") == "audit"
+        sections = report["sections"] if is_audit else []
+        return {(s["judge"], s["dataset"], s["criterion"]): s["probes"] for s in sections}
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return {}

@@ -1,0 +1,198 @@
+"""Systems' strengths from their games. An outcome is a's share of the win, so a tie is a half."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import optimize, sparse, special
+from scipy.sparse import csgraph
+
+from misjudge.stats.correction import Codes, Mask, Sample, kish
+from misjudge.stats.estimate import (
+    Estimate,
+    Interval,
+    proportion_interval,
+    t_quantile,
+    unseen_share,
+    z_quantile,
+)
+from misjudge.stats.means import Floats
+
+# In log-odds. An unbeaten system's strength has no end, and stops here.
+_STRONGEST = 15.0
+# Errors are worked out at strengths within this, where the curve still has a slope.
+_STEEP = 4.0
+_FEWEST_FOR_A_SLOPE = 8
+
+
+@dataclass(frozen=True)
+class Games:
+    """`a` and `b` number the systems from 0, and all of them have met, at least through others."""
+
+    a: Codes
+    b: Codes
+    systems: int
+    sample: Sample
+
+    def where(self, kept: Mask) -> "Games":
+        return Games(self.a[kept], self.b[kept], self.systems, self.sample.where(kept))
+
+    @property
+    def pairs(self) -> Codes:
+        """A number for each game's two systems, whichever of them is a."""
+        return np.asarray(np.minimum(self.a, self.b) * self.systems + np.maximum(self.a, self.b))
+
+    @property
+    def is_connected(self) -> bool:
+        return len(set(groups(self.a, self.b, self.systems))) == 1
+
+
+@dataclass(frozen=True)
+class Strengths:
+    values: Floats
+    covariance: Floats
+    # For each system: the games, the clusters and the effective clusters that its figure rests on.
+    evidence: list[tuple[int, int, float]]
+
+    @property
+    def are_finite(self) -> bool:
+        return bool(np.abs(self.values).max() < _STEEP)
+
+    def interval(self, system: int) -> Interval:
+        error = np.sqrt(self.covariance[system, system])
+        half = t_quantile(0.05, self.evidence[system][2]) * error
+        return float(self.values[system] - half), float(self.values[system] + half)
+
+    def win_rates(self) -> tuple[list[Estimate], Floats]:
+        """Each system's chance against the others on average, and those rates' correlations."""
+        size = len(self.values)
+        others = (1 - np.eye(size)) / (size - 1)
+        rates = (special.expit(np.subtract.outer(self.values, self.values)) * others).sum(axis=1)
+        tame = np.clip(self.values, -_STEEP, _STEEP)
+        slopes = _slope(np.subtract.outer(tame, tame)) * others
+        jacobian = np.diag(slopes.sum(axis=1)) - slopes
+        covariance = jacobian @ self.covariance @ jacobian.T
+        variances = np.diag(covariance)
+        estimates = [_rate(*each) for each in zip(rates, variances, self.evidence, strict=True)]
+        return estimates, covariance / np.sqrt(np.outer(variances, variances))
+
+    def chance(self, system: int, opponent: int) -> Estimate:
+        pair, contrast = [system, opponent], np.array([1, -1])
+        slope = _slope(np.clip(self.values[pair], -_STEEP, _STEEP) @ contrast)
+        variance = slope**2 * contrast @ self.covariance[np.ix_(pair, pair)] @ contrast
+        evidence = min(self.evidence[system], self.evidence[opponent])
+        return _rate(special.expit(self.values[pair] @ contrast), variance, evidence)
+
+
+def _slope(lead: Floats) -> Floats:
+    return np.asarray(special.expit(lead) * special.expit(-lead))
+
+
+def _rate(value: float, variance: float, evidence: tuple[int, int, float]) -> Estimate:
+    games, clusters, independent = evidence
+    centre = (value * independent + 0.5) / (independent + 1)
+
+    def bounds(alpha: float, growth: float) -> Interval:
+        widening = (z_quantile(alpha) / t_quantile(alpha, growth * independent)) ** 2
+        size = growth * widening * centre * (1 - centre) / variance
+        low, high = proportion_interval(value, size, alpha)
+        unseen = unseen_share(growth * independent, alpha)
+        return min(low, value * (1 - unseen)), max(high, value + (1 - value) * unseen)
+
+    return Estimate(float(value), games, clusters, bounds)
+
+
+def groups(a: Codes, b: Codes, systems: int) -> Codes:
+    """Each system's group: those that it has met, directly or through others."""
+    met = sparse.coo_array((np.ones(len(a)), (a, b)), shape=(systems, systems))
+    return np.asarray(csgraph.connected_components(met, directed=False)[1], dtype=np.intp)
+
+
+def raw(games: Games, longer_by: Floats | None = None) -> Strengths | None:
+    """With how much longer a is in each game, the strengths at equal lengths."""
+    kept = games.sample.judged & ~np.isnan(0 if longer_by is None else longer_by)
+    games = games.where(kept)
+    if not games.is_connected:
+        return None
+    design = _design(games)
+    if longer_by is not None:
+        if not (scale := longer_by[kept].std()):
+            return None
+        # The squashing keeps a few very long responses from setting the slope.
+        lengths = sparse.csr_array(np.tanh(longer_by[kept] / scale)[:, None])
+        design = sparse.csr_array(sparse.hstack([design, lengths]))
+        if np.linalg.matrix_rank((design.T @ design).toarray()) < games.systems:
+            return None
+    size = len(games.a)
+    return _fit(games, design, games.sample.verdicts, np.zeros(size), np.ones(size))
+
+
+def corrected(games: Games, *, with_judge: bool = True) -> Strengths | None:
+    """Each two systems' games are corrected by their own labels, and left out if they have none."""
+    games = games.where(np.isin(games.pairs, games.pairs[games.sample.labelled]))
+    pairs = np.unique(games.pairs, return_inverse=True)[1]
+    if not games.is_connected:
+        return None
+    sample, signs = games.sample, np.where(games.a < games.b, 1.0, -1.0)
+    weights = np.where(sample.labelled, sample.weights, 0.0)
+    shares, sizes = weights / np.bincount(pairs, weights)[pairs], np.bincount(pairs)[pairs]
+
+    def parts(values: Floats) -> tuple[Floats, Floats, Floats]:
+        """As the lead of the pair's first system: itself, its labelled mean, and what is left."""
+        lead = signs * np.nan_to_num(values - 0.5)
+        mean = np.bincount(pairs, shares * lead).astype(float)[pairs]
+        return lead, mean, np.where(sample.labelled, lead - mean, 0.0)
+
+    (said, said_mean, said_rest), (_, mean, rest) = parts(sample.verdicts), parts(sample.labels)
+    freedom, slope = sample.labelled.sum() - pairs.max() - 1, 0.0
+    if with_judge and freedom >= _FEWEST_FOR_A_SLOPE and (spread := said_rest @ said_rest) > 1e-12:
+        slope = float(np.clip(said_rest @ rest / spread, 0, 1))
+    residuals = rest - slope * said_rest
+    leads = mean + slope * (said - said_mean) + sizes * shares * residuals
+    # A pair's mean uses up one of its labels, whose variance is taken from all the pairs.
+    pooled = (residuals @ residuals + 0.5) / (freedom + 1)
+    unseen = sizes * pooled * np.bincount(pairs, shares**2)[pairs] ** 2
+    return _fit(games, _design(games), 0.5 + signs * leads, unseen, sizes * shares)
+
+
+def _design(games: Games) -> sparse.csr_array:
+    rows = np.arange(len(games.a))
+    signs = np.repeat([1.0, -1.0], len(rows))
+    places = (np.tile(rows, 2), np.concatenate([games.a, games.b]))
+    return sparse.csr_array((signs, places), shape=(len(rows), games.systems))
+
+
+def _fit(
+    games: Games, design: sparse.csr_array, outcomes: Floats, unseen: Floats, weights: Floats
+) -> Strengths:
+    """`unseen` is variance that the outcomes don't show. `weights` say which games are evidence."""
+    count, width = games.systems, design.shape[1]
+
+    def loss(values: Floats) -> tuple[float, Floats]:
+        lead = design @ values
+        slopes = design.T @ (special.expit(lead) - outcomes) / len(lead)
+        return float(np.mean(np.logaddexp(0, lead) - outcomes * lead)), slopes
+
+    values = optimize.minimize(
+        loss,
+        np.zeros(width),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=[(-_STRONGEST, _STRONGEST)] * width,
+        options={"ftol": 1e-15, "gtol": 1e-10},
+    ).x
+    values[:count] -= values[:count].mean()
+    steepness = _slope(design @ np.clip(values, -_STEEP, _STEEP))
+    inverse = np.linalg.pinv((design.T @ (design * steepness[:, None])).toarray(), 1e-10, True)
+    codes = np.unique(games.sample.clusters, return_inverse=True)[1]
+    errors = outcomes - special.expit(design @ values)
+    by_cluster = sparse.csr_array((errors, (codes, np.arange(len(codes))))) @ design
+    spread = (by_cluster.T @ by_cluster).toarray() * (codes.max() + 1) / max(codes.max(), 1)
+    # Half a game more for each system, so that a run of wins claims no certainty.
+    spread += (design.T @ (design * unseen[:, None])).toarray() + np.eye(width) / 2
+    covariance = (inverse @ spread @ inverse)[:count, :count]
+    evidence = []
+    for system in range(count):
+        own = ((games.a == system) | (games.b == system)) & (weights > 0)
+        totals = np.bincount(codes[own], weights[own])
+        evidence.append((int(own.sum()), int((totals > 0).sum()), kish(totals)))
+    return Strengths(values[:count], covariance, evidence)

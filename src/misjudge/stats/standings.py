@@ -1,0 +1,49 @@
+"""Differences and ranks among systems whose figures come from the same questions."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+from misjudge.stats.correction import Fit
+from misjudge.stats.estimate import ALPHA, Estimate, unseen_share
+from misjudge.stats.means import Floats
+
+
+def correlations(fits: Sequence[Fit]) -> Floats:
+    rows = np.repeat(np.arange(len(fits)), [len(fit.clusters) for fit in fits])
+    places = rows, np.concatenate([fit.clusters for fit in fits])
+    by_cluster = sparse.csr_array((np.concatenate([fit.influence for fit in fits]), places))
+    covariance = (by_cluster @ by_cluster.T).toarray()
+    # Half an observation of its own for each, so that two alike are never the same for certain.
+    errors = np.sqrt(np.diag(covariance) + [0.5 / fit.estimate.n**2 for fit in fits])
+    return np.asarray(covariance / np.outer(errors, errors))
+
+
+def least_leads(estimates: Sequence[Estimate], correlation: Floats, alpha: float) -> Floats:
+    """The lower end of each row's figure less each column's, by Newcombe's paired method.
+
+    The upper end is the transpose, negated.
+    """
+    values = np.array([estimate.value for estimate in estimates])
+    lows, highs = np.array([estimate.interval(alpha) for estimate in estimates]).T
+    down, up = (values - lows)[:, None], (highs - values)[None, :]
+    reach = np.sqrt(np.maximum(down**2 + up**2 - 2 * correlation * down * up, 0))
+    unseen = np.array([unseen_share(estimate.clusters, alpha) for estimate in estimates])
+    reach = np.maximum(reach, np.minimum.outer(unseen, unseen))
+    return np.asarray(np.maximum(np.subtract.outer(values, values) - reach, -1))
+
+
+def ranks(estimates: Sequence[Estimate], correlation: Floats) -> list[tuple[int, int, int]]:
+    """Each one's rank, the highest figure first, with the best and the worst that it could have.
+
+    A system's comparisons with all the others share the risk, so its interval holds as a whole.
+    """
+    count = len(estimates)
+    beats = least_leads(estimates, correlation, ALPHA / (count - 1)) > 0
+    # Rounded, so that the last digits of a fit don't break a tie.
+    values = np.round([estimate.value for estimate in estimates], 6)
+    return [
+        (1 + int((values > value).sum()), 1 + int(beats[:, i].sum()), count - int(beats[i].sum()))
+        for i, value in enumerate(values)
+    ]

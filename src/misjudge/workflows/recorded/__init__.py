@@ -1,0 +1,1 @@
+"""The commands that work on recorded verdicts, and make no calls."""

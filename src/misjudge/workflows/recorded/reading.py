@@ -1,0 +1,98 @@
+"""The options that say how to read recorded verdicts."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+from misjudge.data.names import RECORDED_SYNONYMS, SYNONYMS
+from misjudge.data.recorded.dataset import Reading, Recorded
+from misjudge.data.recorded.files import read_recorded
+from misjudge.errors import InputError
+from misjudge.judges.spec import read_scale
+from misjudge.workflows import options
+from misjudge.workflows.options import Names
+
+Columns = str | Sequence[str] | None
+ColumnMap = Mapping[str, str | Sequence[str]] | None
+Where = Mapping[str, Any] | None
+_REPEATABLE = ("verdict", "verdict_swapped", "probability", "label")
+
+
+def column_list(names: Columns) -> list[str]:
+    return [names] if isinstance(names, str) else list(dict.fromkeys(names or ()))
+
+
+def make_reading(
+    *,
+    task: str | None,
+    scale: str | tuple[float, float] | None,
+    map: ColumnMap,
+    positive: Names,
+    negative: Names,
+    missing: Names,
+    threshold: Mapping[str, float | str] | None,
+    where: Where,
+    by: Columns = None,
+    any_of: Columns = None,
+) -> Reading:
+    named = {field: column_list(columns) for field, columns in (map or {}).items()}
+    options.check_known(named, [*SYNONYMS, *RECORDED_SYNONYMS], "field for --map FIELD=COLUMN")
+    if several := [f for f, columns in named.items() if len(columns) > 1 and f not in _REPEATABLE]:
+        raise InputError(f"--map is given twice for '{several[0]}', which has one column. Choose.")
+    thresholds = options.read_numbers(threshold, ("verdict", "label"), "field for --threshold")
+    labels = options.read_meanings(positive, negative, missing, thresholds.get("label"))
+    return Reading(
+        task=options.read_task(task),
+        scale=None if scale is None else read_scale(scale),
+        named=named,
+        labels=labels,
+        verdicts=replace(labels, threshold=thresholds.get("verdict"), noun="verdict"),
+        by=column_list(by),
+        where={
+            name: options.listed(values if isinstance(values, str | list | tuple) else [values])
+            for name, values in (where or {}).items()
+        },
+        any_of=column_list(any_of),
+    )
+
+
+def read_data(data: Any, labels: Any, reading: Reading) -> list[Recorded]:
+    def several(value: Any) -> list[Any]:
+        return options.several(value, lambda rows: not rows or isinstance(rows[0], Mapping))
+
+    datasets = read_recorded(several(data), several(labels), reading)
+    for each in datasets:
+        if reading.any_of and not each.task.is_binary:
+            raise InputError(
+                "--any-of needs verdicts that are yes or no. For scores, give --threshold "
+                "verdict=X."
+            )
+    return datasets
+
+
+def one_data_set(datasets: Sequence[Recorded], command: str) -> Recorded:
+    if len(datasets) > 1:
+        names = (" ".join(filter(None, (each.name, each.criterion))) for each in datasets)
+        raise InputError(
+            f"{command} takes one data set, but there are {len(datasets)}: {', '.join(names)}. "
+            "Name one file, or choose with --map verdict=JUDGE or --where."
+        )
+    return datasets[0]
+
+
+def describe(reading: Reading) -> dict[str, Any]:
+    """For report.json."""
+    plain = {name: asdict(reading)[name] for name in ("by", "where", "any_of")}
+    return plain | {
+        "map": reading.named,
+        "labels": reading.labels.describe(),
+        "verdict_threshold": reading.verdicts.threshold,
+    }
+
+
+def describe_data(datasets: Sequence[Recorded]) -> list[dict[str, Any]]:
+    tables = {each.name: each.log.table for each in datasets}
+    return [
+        {"name": name, "source": table.source, "rows": len(table.rows), "digest": table.digest}
+        for name, table in tables.items()
+    ]

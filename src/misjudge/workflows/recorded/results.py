@@ -1,0 +1,109 @@
+"""What `analyze` and `correct` share in putting a report together."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from misjudge.data.recorded.dataset import Reading, Recorded
+from misjudge.probes import agreement
+from misjudge.probes.findings import Evidence, finding_of
+from misjudge.probes.measures import Measure
+from misjudge.probes.recorded import any_of, rates
+from misjudge.probes.recorded.labelling import Labelling
+from misjudge.probes.recorded.rankings import Ranker, Ranking
+from misjudge.probes.study import Study
+from misjudge.records import Finding
+from misjudge.report.files import check_not_read
+from misjudge.report.report import Command, Report, Section
+from misjudge.report.trials import trial_rows
+from misjudge.workflows.audit import PathLike
+from misjudge.workflows.recorded.evidence import made_trials
+from misjudge.workflows.recorded.reading import describe, describe_data
+
+
+@dataclass
+class Results:
+    command: Command
+    datasets: Sequence[Recorded]
+    reading: Reading
+    findings: list[Finding] = field(default_factory=list)
+    rankings: list[Ranking] = field(default_factory=list)
+    sections: list[Section] = field(default_factory=list)
+    trials: list[Mapping[str, Any]] = field(default_factory=list)
+
+    def add_rates(self, rows: Labelling, evidence: Evidence, *, with_labels: bool) -> list[str]:
+        """Returns what there is to say of them."""
+        ranker = Ranker(rows, with_labels=with_labels)
+        # Between many systems, which one stood in place a says nothing.
+        own = () if rows.recorded.has_two_systems else rates.measures(rows, with_labels=with_labels)
+        tries = any_of.measures(rows, self.reading.any_of) if self.reading.any_of else ()
+        self.add_measures(evidence, rates.PROBE.name, [*own, *tries, *ranker.measures])
+        self.rankings += ranker.rankings
+        return ranker.notes
+
+    def add_measures(
+        self, evidence: Evidence, probe: str, measures: Iterable[tuple[Mapping[str, str], Measure]]
+    ) -> None:
+        self.findings += [finding_of(evidence, probe, each, by, None) for by, each in measures]
+
+    def add_section(self, recorded: Recorded, evidence: Evidence, **known: Any) -> None:
+        evidence, outcomes = made_trials(evidence), dict[str, Counter[str]]()
+        for trial in evidence.trials:
+            outcomes.setdefault(trial.probe, Counter())[trial.verdict.outcome] += 1
+        section = Section(
+            judge=evidence.judge,
+            dataset=recorded.name,
+            criterion=recorded.criterion,
+            task=recorded.task.name,
+            scale=recorded.task.scale,
+            cases=len(evidence.originals),
+            cases_planned=len(evidence.originals),
+            columns=recorded.columns.of_field,
+            settings={"read": "recorded", "format": recorded.log.format},
+            probes=[probe.name for probe in evidence.probes],
+            skipped={},
+            notes=[*recorded.notes, *_on_failures(evidence), *known.pop("notes", ())],
+            outcomes={probe: dict(counts) for probe, counts in outcomes.items()},
+            confusion=agreement.confusion(evidence.originals, recorded.task),
+        )
+        self.sections.append(replace(section, **known))
+        self.trials += trial_rows(evidence)
+
+    def report(
+        self,
+        out: PathLike | None,
+        inputs: Sequence[Any],
+        study: Study | None = None,
+        **options: Any,
+    ) -> Report:
+        judges = dict.fromkeys(judge for each in self.datasets for judge in each.judges)
+        report = Report(
+            command=self.command,
+            findings=self.findings,
+            rankings=self.rankings,
+            study=study,
+            calls={"sent": 0, "reused": 0},
+            cost_usd=0.0,
+            stopped=None,
+            options=describe(self.reading) | options,
+            judges=[{"name": name} for name in judges],
+            datasets=describe_data(self.datasets),
+            sections=self.sections,
+            trials=self.trials,
+        )
+        if out is not None:
+            check_not_read(Path(out).expanduser(), inputs)
+            report.save(out)
+        return report
+
+
+def _on_failures(evidence: Evidence) -> Iterator[str]:
+    failed = Counter(t.verdict.outcome for t in evidence.originals if t.value is None)
+    if failed:
+        kinds = ", ".join(f"{count:,} {outcome}" for outcome, count in failed.most_common())
+        yield (
+            f"{failed.total():,} of {len(evidence.originals):,} cases have no verdict ({kinds}). "
+            "None of them counts as one."
+        )
