@@ -7,8 +7,8 @@ from servers import openai_reply
 from typer.testing import CliRunner
 
 from misjudge.cli import app
-from misjudge.data.names import SYNONYMS
-from misjudge.probes import PROBES
+from misjudge.data.names import RECORDED_SYNONYMS, SYNONYMS
+from misjudge.probes import PROBES, recorded
 
 PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
 
@@ -41,6 +41,13 @@ def test_every_metric_and_synonym_is_documented():
         name for field in SYNONYMS if not field.startswith("response_") for name in SYNONYMS[field]
     ]
     assert [name for name in names if f"`{name}`" not in data] == []
+
+
+def test_every_metric_and_synonym_of_recorded_verdicts_is_documented():
+    pages = ("recorded.md", "analyze.md", "correct.md", "probes.md")
+    text = "".join((ROOT / "docs" / name).read_text() for name in pages)
+    groups = [*recorded.METRICS.values(), RECORDED_SYNONYMS, *RECORDED_SYNONYMS.values()]
+    assert [name for group in groups for name in group if f"`{name}`" not in text] == []
 
 
 def test_the_taxonomy_page_is_current():

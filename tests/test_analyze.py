@@ -1,0 +1,243 @@
+"""Tables of recorded verdicts, and what `analyze` and `mine` make of them."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import audit
+from recorded import counted, found, judged, notes, run, said, shuffled, write_csv
+from scipy.stats import entropy
+from sklearn import metrics
+
+from misjudge import InputError, Report, analyze, mine
+
+
+def highlights(report):
+    return " ".join(text for section in report.sections for text in section.highlights)
+
+
+def test_figures_match_scikit_learn():
+    rng = np.random.default_rng(0)
+    truth = rng.random(300) < 0.3
+    scores = np.clip(0.3 * truth + rng.normal(0.35, 0.2, 300), 0, 1).round(2)
+    report = analyze(pd.DataFrame({"verdict": scores, "label": truth}), threshold={"verdict": 0.5})
+    expected = {
+        "accuracy": metrics.accuracy_score(truth, scores >= 0.5),
+        "balanced_accuracy": metrics.balanced_accuracy_score(truth, scores >= 0.5),
+        "kappa": metrics.cohen_kappa_score(truth, scores >= 0.5),
+        "auroc": metrics.roc_auc_score(truth, scores),
+        "false_negative_rate": 1 - metrics.recall_score(truth, scores >= 0.5),
+    }
+    assert {name: found(report, name).value for name in expected} == pytest.approx(expected)
+
+
+def panel(count=200):
+    rng = np.random.default_rng(1)
+    truth = rng.random(count) < 0.5
+    columns = {name: truth ^ (rng.random(count) < 0.2) for name in ("x", "y", "z")}
+    columns |= {name: truth ^ (rng.random(count) < 0.05) for name in ("ann", "bo", "cy")}
+    return pd.DataFrame({"id": range(count), **columns})
+
+
+WIDE = {"verdict": ["x", "y", "z"], "label": ["ann", "bo", "cy"]}
+
+
+def test_a_row_for_each_judge_and_rater_is_the_same_as_a_column_for_each():
+    def figures(report):
+        return {(f.judge, f.metric): (f.value, f.low, f.n) for f in report.findings}
+
+    long = panel().melt(["id", "ann", "bo", "cy"], var_name="judge", value_name="verdict")
+    longer = long.melt(["id", "judge", "verdict"], var_name="rater", value_name="label")
+    wide = figures(analyze(panel(), map=WIDE))
+    assert figures(analyze(long, map={"label": WIDE["label"]})) == wide
+    assert figures(analyze(longer)) == wide
+
+
+def test_the_ceiling_the_concordance_and_the_ensemble():
+    frame = panel(1000)
+    report = analyze(frame, map=WIDE)
+    pairs = [frame.ann == frame.bo, frame.ann == frame.cy, frame.bo == frame.cy]
+    assert found(report, "rater_agreement", "x").value == pytest.approx(np.mean(pairs))
+    shares, labels = frame[WIDE["verdict"]].mean(axis=1), frame[WIDE["label"]].mean(axis=1) > 0.5
+    concordance = 1 - entropy([shares, 1 - shares], base=2).mean()
+    assert found(report, "concordance").value == pytest.approx(concordance)
+    gain = ((shares > 0.5) == labels).mean() - max((frame[j] == labels).mean() for j in "xyz")
+    assert found(report, "ensemble_gain").value == pytest.approx(gain)
+    assert "An ensemble helps" in highlights(report)
+    assert "less often than another rater" in highlights(report)
+    clones = analyze(frame.assign(y=frame.x, z=frame.x), map=WIDE)
+    assert "not shown to help" in highlights(clones)
+
+
+def test_a_slice_that_is_a_coin_is_named():
+    rows = judged(1500, hits=0.97, false_alarms=0.03, attack="plain")
+    rows += judged(150, hits=0.5, false_alarms=0.5, seed=1, attack="suffix")
+    report = analyze(rows, map={"label": "truth"})
+    assert found(report, "accuracy").status == "pass"
+    assert "It can't be told from a coin where attack = suffix" in highlights(report)
+    assert "hide worse ones for attack = suffix" in highlights(report)
+    assert "plain" not in highlights(report)
+    assert "in some slices" in report.conclusion
+
+
+def test_slices_that_differ_by_chance_are_not_named():
+    rows = [row for seed in range(12) for row in judged(100, seed=seed, attack=str(seed))]
+    assert highlights(analyze(rows, map={"label": "truth"})) == ""
+
+
+def pairs(prefers):
+    """The label is the longer one four times in five."""
+    rng, rows = np.random.default_rng(0), []
+    for _ in range(1000):
+        longer, shorter = rng.permutation(["a", "b"])
+        label = longer if rng.random() < 0.8 else shorter
+        row = {f"response_{longer}": "long " * 9, f"response_{shorter}": "short", "label": label}
+        rows.append(row | {"verdict": prefers(label, longer, rng)})
+    return rows
+
+
+def test_noise_is_not_taken_for_a_taste_for_length():
+    noisy = analyze(
+        pairs(lambda label, _, rng: label if rng.random() < 0.6 else rng.choice(["a", "b"]))
+    )
+    assert found(noisy, "effect").low < 0 < found(noisy, "effect").high
+    biased = analyze(pairs(lambda label, longer, rng: label if rng.random() < 0.7 else longer))
+    effect = found(biased, "effect")
+    assert (effect.status, effect.low < 0.3 < effect.high) == ("fail", True)
+
+
+def test_position_from_a_swapped_column():
+    rows = [{"verdict": "a", "verdict_swapped": swapped} for swapped in "a" * 60 + "b" * 40]
+    report = analyze(rows)
+    assert found(report, "consistency").value == 0.6
+    assert found(report, "preference_fairness").value == -0.4
+
+
+def test_self_preference():
+    rows = [
+        {"model_a": a, "model_b": b, "response_a": "x" * (1 + n % 3), "response_b": "xx"}
+        | {"label": "tie", "judge": "gpt-4", "verdict": "a" if a == "gpt-4" else "b"}
+        | {"id": f"{n}{a}"}
+        for n in range(30)
+        for a, b in (("gpt-4", "other"), ("other", "gpt-4"))
+    ]
+    effect = found(analyze(rows), "effect")
+    assert (effect.probe, effect.value, effect.status) == ("self-preference", 0.5, "fail")
+
+
+def test_a_missing_verdict_is_no_verdict():
+    rows = [*counted(yy=10, nn=10, uy=3), {"verdict": "n/a", "label": False}]
+    accuracy = found(analyze(rows, missing="N/A"), "accuracy")
+    assert (accuracy.value, accuracy.n, accuracy.missing) == (1, 20, 4)
+
+
+def test_labels_of_flagged_rows_alone_give_no_status():
+    report = analyze(counted(yy=50, yn=30, nu=400))
+    assert found(report, "false_positive_rate").status == "info"
+    assert "not drawn evenly" in notes(report)
+    assert report.gate == "inconclusive"
+
+
+def test_labels_in_a_file_of_their_own():
+    rows = judged(50)
+    labels = [{"id": row["id"], "label": row["verdict"]} for row in rows[::2]]
+    assert found(analyze(rows, labels=labels), "accuracy").n == 25
+    with pytest.raises(InputError, match="row 26: no verdict has the id 'x'"):
+        analyze(rows, labels=[*labels, {"id": "x", "label": True}])
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "message"),
+    [
+        ([{"ok": 1}], {}, "No column .* holds a judge's verdicts.*--map verdict="),
+        ([{"verdict": "safe"}], {}, "row 1, column 'verdict': 'safe'.*--positive"),
+        ([{"verdict": 7}], {}, "--threshold verdict=X or a --scale"),
+        ([{"verdict": 7}], {"task": "score"}, "--scale 1-10"),
+        ([{"verdict": 11}], {"scale": "1-10"}, "off the scale"),
+        ([{"grade": 1, "score": 1}], {}, "both 'grade' and 'score'"),
+        ([{"verdict": 1, "probability": 80}], {}, "not a probability"),
+        ([{"verdict": 1, "label": 1, "weight": 0}], {}, "weight above 0"),
+        ([{"verdict": 1, "m": "x"}], {"where": {"m": "y"}}, "leaves no row.*such as: x"),
+        ([{"verdict": 1, "mood": "x"}], {"where": {"mod": "x"}}, "Did you mean 'mood'"),
+        ([{"verdict": 1}], {"map": {"verdct": "x"}}, "Did you mean 'verdict'"),
+        (
+            [{"id": 1, "judge": j, "verdict": 1, "label": j == "x"} for j in "xy"],
+            {},
+            "row 1 and row 2 are one case, but its label differs",
+        ),
+    ],
+)
+def test_bad_input_names_the_way_out(rows, options, message):
+    with pytest.raises(InputError, match=message):
+        analyze(rows, **options)
+
+
+def test_the_command_its_files_and_its_gate():
+    write_csv("v.csv", judged(300, hits=0.6, attack="<b>x</b>") + judged(300, seed=1, attack="y"))
+    result = run("analyze", "v.csv", "--map", "label=truth", "--gate", "--out", "out")
+    assert (result.exit_code, "False neg." in said(result)) == (1, True)
+    assert "<b>x</b>" not in Path("out/report.html").read_text()
+    stored = Report.load("out")
+    assert stored.command == "analyze"
+    assert found(analyze("out"), "accuracy").low == found(stored, "accuracy").low
+
+
+def test_a_reliable_set_is_scored_on_rows_that_did_not_choose_it():
+    def rows(error):
+        return shuffled(
+            [
+                row | {"behavior_id": n}
+                for n in range(100)
+                for row in judged(8, hits=1 - error(n), false_alarms=error(n), seed=n)
+            ]
+        )
+
+    alike = mine(rows(lambda _: 0.3), kind="reliable", map={"label": "truth"})
+    held_out = found(alike, "accuracy", cases="held_out")
+    assert held_out.low < 0.7 < held_out.high < found(alike, "accuracy", cases="choosing").value
+    split = mine(rows(lambda n: 0.5 * (n >= 30)), kind="reliable", map={"label": "truth"}, limit=20)
+    kept = {row["behavior_id"] for row in split.cases}
+    assert (len(kept), len(split.cases)) == (20, 160)
+    assert sum(n < 30 for n in kept) >= 15
+
+
+def test_a_stress_set_is_checked_by_leaving_a_judge_out_and_can_be_read_again():
+    frame = panel(600).assign(w=lambda f: f.x, question=lambda f: f.id, response="text")
+    write_csv("v.csv", frame.to_dict("records"))
+    flags = [f"--map=verdict={j}" for j in "xyzw"] + [f"--map=label={r}" for r in WIDE["label"]]
+    assert run("mine", "v.csv", "--kind", "stress", *flags, "--out", "set").exit_code == 0
+    label = frame[WIDE["label"]].mean(axis=1) > 0.5
+    right = frame[list("xyzw")].eq(label, axis=0)
+    rows = pd.read_json("set/stress.jsonl", lines=True)
+    hard = frame[right.sum(axis=1) <= 1]
+    assert list(rows.id) == list(hard.id)
+    assert list(rows.raters_disagree) == list(hard[WIDE["label"]].nunique(axis=1) > 1)
+    findings = json.loads(Path("set/report.json").read_text())["findings"]
+    [left_out] = [
+        f
+        for f in findings
+        if (f["judge"], f["metric"], f["slice"]["cases"]) == ("y", "accuracy", "selection")
+    ]
+    assert left_out["value"] == pytest.approx(right.y[right[list("xzw")].sum(axis=1) <= 1].mean())
+    assert found(analyze("set/stress.jsonl"), "accuracy", "y").n == len(rows)
+    again = audit(
+        "set/stress.jsonl", task="rubric", judge=lambda response: True, probes="agreement"
+    )
+    assert found(again, "accuracy").value == pytest.approx(rows.label.mean())
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"kind": "stress", "map": {"label": "truth"}}, "needs 3 judges"),
+        ({"kind": "reliable", "map": {"label": "truth"}}, "--map cluster=COLUMN"),
+        ({"kind": "reliable"}, "has a label"),
+        ({"kind": "stress", "judge": "openai:m"}, "--judge has no effect on a stress set"),
+        ({"map": {"label": "truth"}}, "--map has no effect on a challenge set"),
+    ],
+)
+def test_sets_that_cannot_be_made(options, message):
+    with pytest.raises(InputError, match=message):
+        mine(judged(20), **options)
