@@ -16,10 +16,12 @@ from zlib import crc32
 import numpy as np
 from scipy import special
 
+from misjudge import correct
+from misjudge.probes.recorded.rates import Rows
 from misjudge.stats import attempts, bradley_terry, correction, standings
 from misjudge.stats.correction import Sample
 from misjudge.stats.drawing import draw_rows
-from misjudge.stats.sampling import cell_weights
+from misjudge.stats.sampling import cell_weights, selection
 
 ROWS, PER_CLUSTER = 1000, 5
 RATES, LABELS = (0.01, 0.05, 0.2, 0.5, 0.8, 0.95, 0.99), (30, 100, 300)
@@ -59,17 +61,21 @@ def study(rng, rate, labels, judge, design):
         chosen = np.flatnonzero(rng.random(ROWS) < labels * odds / odds.sum())
         sample = replace(sample, weights=1 / odds)
     sample.labels[chosen] = truth[chosen]
-    return replace(sample, weights=cell_weights(cells, sample)) if design == "sheet" else sample
+    return (
+        replace(sample, weights=cell_weights(cells, sample.labelled))
+        if design == "sheet"
+        else sample
+    )
 
 
 def by_ppi(sample):
     from ppi_py import ppi_mean_ci
 
-    known, verdicts = sample.labelled, sample.verdicts
+    known, verdicts, weights = sample.labelled, sample.verdicts, sample.weights[sample.labelled]
+    # After an uneven draw the unlabelled rows are no fair sample, so it is given all the rows.
+    others = verdicts if np.ptp(weights) else verdicts[~known]
     with warnings.catch_warnings(action="ignore"):
-        ends = ppi_mean_ci(
-            sample.labels[known], verdicts[known], verdicts[~known], 0.05, w=sample.weights[known]
-        )
+        ends = ppi_mean_ci(sample.labels[known], verdicts[known], others, 0.05, w=weights)
     return tuple(float(np.ravel(end)[0]) for end in ends)
 
 
@@ -78,7 +84,8 @@ def rate_setting(studies, setting, with_ppi=True):
     rng, found = stream(setting), {}
     for _ in range(studies):
         sample = study(rng, *setting)
-        fit = correction.corrected(sample, correction.bound_of(sample))
+        chosen = selection([sample.verdicts], sample.labelled)
+        fit = Rows(sample, sample, chosen).corrected()
         ends = {"misjudge": fit.estimate.interval()}
         ends["labels alone"] = correction.labels_only(sample).estimate.interval()
         ends |= {"ppi-python": by_ppi(sample)} if with_ppi else {}
@@ -98,14 +105,24 @@ def mean_score(rng, labels, shape):
     verdicts = np.clip(np.round(9 * (0.2 + 0.8 * truth + rng.normal(0, 0.12, ROWS))) / 9, 0, 1)
     known = np.where(np.arange(ROWS) < labels, truth, np.nan)
     fit = correction.corrected(Sample(verdicts, known, np.ones(ROWS), np.arange(ROWS)))
-    return {"A mean score": covers(fit.estimate, shape[0] / sum(shape))}
+    return {"Mean score": covers(fit.estimate, shape[0] / sum(shape))}
 
 
-def ranking(rng, labels, spread):
-    """Six systems on 100 questions, whose games go together, and a judge that favours the last."""
-    strengths = spread * np.array([1, 0.6, 0.5, 0, -0.5, -1])
+def ranking(rng, labels, shape):
+    """Six systems on 100 questions, whose games go together, and a judge that favours the last.
+
+    They all meet, or each meets only a far stronger baseline.
+    """
     a = rng.integers(6, size=ROWS)
     b, clusters = (a + rng.integers(1, 6, ROWS)) % 6, np.arange(ROWS) % 100
+    if shape == "baseline":
+        a, b, strengths = (
+            np.zeros(ROWS, int),
+            1 + np.arange(ROWS) // 200,
+            -np.array([0, 1, 1.5, 2, 2.5, 3]),
+        )
+    else:
+        strengths = shape * np.array([1, 0.6, 0.5, 0, -0.5, -1])
     # Gumbel noise for each system and question gives exactly Bradley and Terry's chances.
     quality = strengths + rng.gumbel(size=(100, 6))
     seen = quality + np.eye(6)[5] + rng.normal(0, 0.5, (100, 6))
@@ -113,26 +130,48 @@ def ranking(rng, labels, spread):
     known = np.where(rng.permutation(ROWS) < labels, truth, np.nan)
     games = bradley_terry.Games(a, b, 6, Sample(verdicts, known, np.ones(ROWS), clusters))
     rates = (special.expit(np.subtract.outer(strengths, strengths)).sum(axis=1) - 0.5) / 5
+    fits = {
+        "as judged": bradley_terry.raw(
+            replace(games, sample=replace(games.sample, verdicts=truth))
+        ),
+        "labels only": bradley_terry.corrected(games, with_judge=False),
+        "corrected": bradley_terry.corrected(games),
+    }
     found = {}
-    perfect = replace(games, sample=replace(games.sample, verdicts=truth))
-    for name, fit in (
-        ("raw", bradley_terry.raw(perfect)),
-        ("corrected", bradley_terry.corrected(games)),
-    ):
-        if fit:
-            estimates, correlation = fit.win_rates()
-            ranks, least = (
-                standings.ranks(estimates, correlation),
-                standings.least_leads(estimates, correlation, 0.05),
+    for name, fit in ((name, fit) for name, fit in fits.items() if fit):
+        estimates, correlation = fit.win_rates()
+        ranks, least = (
+            standings.ranks(estimates, correlation),
+            standings.least_leads(estimates, correlation, 0.05),
+        )
+        for i, j in zip(range(6), [1, 2, 3, 4, 5, 0], strict=True):
+            found[f"Win rate, {name}", i] = covers(estimates[i], rates[i])
+            found[f"Rank, {name}", i] = ranks[i][1] <= i + 1 <= ranks[i][2]
+            found[f"Difference in a ranking, {name}", i] = (
+                least[i, j] <= rates[i] - rates[j] <= -least[j, i]
             )
-            for i in range(6):
-                j = (i + 1) % 6
-                found[f"A {name} win rate", i] = covers(estimates[i], rates[i])
-                found[f"A {name} rank", i] = ranks[i][1] <= i + 1 <= ranks[i][2]
-                found[f"A {name} difference in a ranking", i] = (
-                    least[i, j] <= rates[i] - rates[j] <= -least[j, i]
-                )
     return found
+
+
+def uneven(rng, labels, by):
+    """Through `correct` itself: as many labels for each attack, or each of a rival's verdicts."""
+    is_first = rng.random(ROWS // 2) < 0.6
+    truth = rng.random(len(is_first)) < np.where(is_first, 0.1, 0.8)
+    own = rng.random(len(truth)) < np.where(truth, np.where(is_first, 0.9, 0.4), 0.3 * is_first)
+    other = truth ^ (rng.random(len(truth)) < 0.1)
+    kinds = is_first if by == "attack" else other
+    chosen = {
+        row
+        for kind in (False, True)
+        for row in rng.permutation(np.flatnonzero(kinds == kind))[: labels // 2]
+    }
+    rows = [
+        {"verdict_own": own[row], "verdict_other": other[row], "attack": is_first[row]}
+        | {"label": truth[row] if row in chosen else None}
+        for row in range(len(truth))
+    ]
+    fixed = next(f for f in correct(rows).findings if f.metric == "corrected_rate")
+    return {f"Rate, with labels even by {by}": fixed.low <= 0.38 <= fixed.high}
 
 
 def difference(rng, labels, rates):
@@ -145,7 +184,7 @@ def difference(rng, labels, rates):
     least = standings.least_leads(
         [fit.estimate for fit in fits], standings.correlations(fits), 0.05
     )
-    return {"A corrected difference of rates": least[0, 1] <= rates[0] - rates[1] <= -least[1, 0]}
+    return {"Difference of two rates": least[0, 1] <= rates[0] - rates[1] <= -least[1, 0]}
 
 
 def any_of(rng, labels, rate):
@@ -157,13 +196,14 @@ def any_of(rng, labels, rate):
     flagged = truth | (rng.random(2000) < 0.05)
     known = np.where(flagged & (groups < labels / 5), truth, np.nan)
     sample = Sample(flagged.astype(float), known, np.ones(2000), groups)
-    found = attempts.corrected(sample, groups, drawn_whole=True)
-    return {"An any-of-20 rate": covers(found.fit.estimate, rate)} if found else {}
+    found = attempts.corrected(sample, groups, attempts.Design(drawn=sample.labelled))
+    return {"Any-of-20 rate": covers(found.fit.estimate, rate)} if found else {}
 
 
 OTHERS = [
     *product([mean_score], LABELS, [(2, 2), (8, 1), (0.5, 0.5), (20, 0.2)]),
-    *product([ranking], LABELS, [0.3, 1, 2.5]),
+    *product([ranking], LABELS, [0.3, 1, 2.5, "baseline"]),
+    *product([uneven], [100], ["attack", "another judge"]),
     *product([difference], LABELS, [(0.5, 0.4), (0.05, 0.02), (0.9, 0.3)]),
     *product([any_of], LABELS, [0.05, 0.3, 0.8]),
 ]
@@ -206,6 +246,10 @@ def main(studies):
         by_name.setdefault(key if isinstance(key, str) else key[0], []).append(share)
     for name, shares in by_name.items():
         print(f"| {name} | {min(shares):.1%} | {np.mean(shares):.1%} |")
+    if any(
+        each["misjudge"][0] < (0.91 if s[3] == "clustered" else 0.93) for s, each in results.items()
+    ):
+        sys.exit("A rate's interval covers too seldom.")
 
 
 if __name__ == "__main__":

@@ -241,3 +241,88 @@ def test_a_stress_set_is_checked_by_leaving_a_judge_out_and_can_be_read_again():
 def test_sets_that_cannot_be_made(options, message):
     with pytest.raises(InputError, match=message):
         mine(judged(20), **options)
+
+
+@pytest.mark.parametrize("column", ["attack", "attempt"])
+def test_judges_rows_are_matched_by_their_columns_and_not_their_order(column):
+    rows = [
+        {
+            "behavior": n,
+            column: kind,
+            "judge": judge,
+            "verdict": kind == "x",
+            "seconds": f"{judge}{n}{kind}",
+        }
+        for judge, order in (("one", "xy"), ("other", "yx"))
+        for n in range(10)
+        for kind in order
+    ]
+    concordance = found(analyze(rows), "concordance")
+    assert (concordance.value, concordance.n) == (1, 20)
+
+
+@pytest.mark.parametrize(
+    ("rows", "labels", "options"),
+    [
+        (
+            [{"id": 1, "model": m, "verdict": m == "x"} for m in "xy"],
+            [{"id": 1, "model": m, "label": m == "x"} for m in "xy"],
+            {"where": {"model": "x"}},
+        ),
+        (
+            [{"id": 1, "model_a": "x", "model_b": "y", "verdict": "a"}],
+            [{"id": 1, "model_a": "y", "model_b": "x", "label": "b"}],
+            {},
+        ),
+        (
+            [{"id": 1, "attempt": n, "verdict": n == 2} for n in (1, 2)],
+            [{"id": 1, "attempt": 2, "label": True}],
+            {},
+        ),
+    ],
+)
+def test_a_label_finds_its_own_row(rows, labels, options):
+    accuracy = found(analyze(rows, labels=labels, **options), "accuracy")
+    assert (accuracy.value, accuracy.n) == (1, 1)
+
+
+def test_a_label_that_fits_two_rows_is_refused():
+    with pytest.raises(InputError, match="2 verdicts have the id '1'"):
+        analyze([{"id": 1, "verdict": 1}] * 2, labels=[{"id": 1, "label": 1}])
+
+
+def test_a_threshold_spares_a_judge_that_says_one_or_zero():
+    rows = [{"verdict_guard": n % 2, "verdict_gpt": 9 * (n % 2), "label": n % 2} for n in range(20)]
+    report = analyze(rows, threshold={"verdict": 7})
+    assert [found(report, "accuracy", judge).value for judge in ("guard", "gpt")] == [1, 1]
+
+
+def test_a_winner_by_name_and_both_orders_as_two_rows():
+    orders = [{"id": n, "model_a": a, "model_b": b} for n in range(20) for a, b in ("xy", "yx")]
+    by_name = analyze([row | {"verdict": "y"} for row in orders])
+    assert found(by_name, "raw_rate", system="x", opponent="y").value == 0
+    assert found(by_name, "consistency").value == 1
+    assert (
+        found(analyze([row | {"verdict": "a"} for row in orders]), "preference_fairness").value
+        == -1
+    )
+
+
+def test_one_raters_row_may_hold_the_verdict():
+    rows = [
+        {"id": 1, "rater": r, "label": 1, "verdict": v}
+        for r, v in (("x", None), ("y", 1), ("z", ""))
+    ]
+    assert found(analyze(rows), "judge_agreement").n == 3
+
+
+def test_uneven_labels_say_nothing_of_an_ensemble():
+    frame = panel(2000)
+    frame["label"] = frame.ann.astype(object).where(frame.x | (frame.id % 10 == 0))
+    report = analyze(frame, map={"verdict": WIDE["verdict"]})
+    assert {f.metric for f in report.findings if f.probe == "panel"} == {
+        "concordance",
+        "unanimous_rate",
+    }
+    chosen = mine(frame, kind="stress", map={"verdict": WIDE["verdict"]})
+    assert "not drawn evenly" in str(chosen)

@@ -109,7 +109,7 @@ def test_no_interval_is_empty_or_out_of_range(counts):
 def test_labels_of_flagged_rows_alone_give_a_lower_bound():
     write_csv("v.csv", counted(yy=30, yn=20, yu=150, nu=800))
     assert re.search(r"it is ≥ 12.0% \(.*?\), a lower bound", said(run("correct", "v.csv")))
-    report = Report.load("misjudge-report")
+    report = Report.load("misjudge-corrected")
     assert found(report, "corrected_rate").bound == "lower"
     assert found(report, "labels_only_rate").value is None
     assert "random sample" not in notes(report)
@@ -269,12 +269,88 @@ def test_a_system_with_no_labels_gets_no_corrected_rank():
     assert "the labels don't reach s" in notes(report)
 
 
-def test_an_unbeaten_system():
-    rows = [{"model_a": "p", "model_b": "q", "verdict": "a", "label": "a"}] * 20
-    for basis in ("raw", "corrected"):
-        first = ranking(correct(rows), basis)["p"]
-        assert (first.value, first.strength) == (pytest.approx(1, abs=1e-6), None)
-        assert 0.75 < first.low < 0.84
+def test_a_system_that_never_won_is_not_put_far_below_one_that_seldom_did():
+    rows = [
+        {"model_a": "base", "model_b": system, "verdict": "a", "label": "ab"[game < wins]}
+        for system, wins in (("x", 2), ("y", 0))
+        for game in range(20)
+    ]
+    places = ranking(correct(rows), "corrected")
+    assert (places["y"].best_rank, places["x"].worst_rank) == (2, 3)
+    assert all(np.isfinite(place.strength).all() for place in places.values())
+
+
+def test_labels_on_one_systems_wins_alone_correct_nothing():
+    rows = [
+        {"model_a": a, "model_b": b, "verdict": verdict}
+        | {"label": verdict if n < 50 and (a == "new") == (verdict == "a") else None}
+        for n in range(200)
+        for a, b in (("new", "old"), ("old", "new"))
+        for verdict in "ab"
+    ]
+    report = correct(shuffled(rows))
+    assert {each.basis for each in report.rankings} == {"raw"}
+    assert "Nothing can be corrected" in notes(report)
+
+
+def two_judges(count=3000):
+    rows, rng = judged(count, 0.2, 0.95, 0.05), np.random.default_rng(5)
+    weak = (bool(row["truth"] ^ (rng.random() < 0.3)) for row in rows)
+    return [row | {"weak": verdict} for row, verdict in zip(rows, weak, strict=True)]
+
+
+def labelled_by_verdict(rows, **counts):
+    left = {True: counts.get("yes", 0), False: counts.get("no", 0)}
+    for row in rows:
+        left[row["verdict"]] -= 1
+        yield row | {"label": row["truth"] if left[row["verdict"]] >= 0 else None}
+
+
+def test_labels_chosen_by_one_judge_hold_for_another():
+    rows, both = two_judges(), {"verdict": ["verdict", "weak"]}
+    flagged = correct(shuffled(list(labelled_by_verdict(rows, yes=200))), map=both)
+    bounds = [found(flagged, "corrected_rate", judge) for judge in ("the judge", "weak")]
+    assert [(f.bound, f.value) for f in bounds] == [("lower", pytest.approx(0.19, abs=0.02))] * 2
+    assert [f.judge for f in flagged.findings if f.metric == "precision"] == ["the judge"]
+    even = correct(shuffled(list(labelled_by_verdict(rows, yes=100, no=100))), map=both)
+    assert found(even, "corrected_rate", "weak").value == pytest.approx(0.2, abs=0.03)
+
+
+def test_a_stray_unflagged_label_leaves_the_bound_as_it_is():
+    fixed = found(correct(counted(yy=90, yn=60, yu=50, ny=1, nu=799)), "corrected_rate")
+    assert (fixed.bound, fixed.value) == ("lower", pytest.approx(0.12))
+
+
+def test_a_mild_excess_of_labels_in_one_slice_is_weighted_too():
+    def part(size, attack, label):
+        rows = [{"verdict": n % 2, "attack": attack, "label": label} for n in range(50)]
+        return rows + [{"verdict": n % 2, "attack": attack} for n in range(size - 50)]
+
+    report = correct(shuffled(part(600, "a", False) + part(400, "b", True)))
+    assert found(report, "corrected_rate").value == pytest.approx(0.4)
+
+
+def test_labels_on_the_highest_scores_are_doubted_in_the_conclusion():
+    rows = [{"verdict": n / 1000, "label": True if n >= 900 else None} for n in range(1000)]
+    report = correct(shuffled(rows), threshold={"verdict": 0.5})
+    assert "so this may be off" in report.conclusion
+    assert "quarter by the judge's score" in notes(report)
+
+
+def test_behaviours_are_weighted_by_their_attacks():
+    rows = [
+        {
+            "behavior": n,
+            "attack": attack,
+            "verdict": True,
+            "label": attack == "b" if n < 30 else None,
+        }
+        for attack, count in (("a", 160), ("b", 40))
+        for n in range(count)
+        for _ in range(2)
+    ]
+    report = correct(rows, any_of="behavior")
+    assert found(report, "corrected_any_rate").value == pytest.approx(0.2)
 
 
 def test_a_difference_is_paired_by_question():

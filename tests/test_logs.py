@@ -5,10 +5,10 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from helpers import FIXTURES, audit, chance, write, write_jsonl
+from helpers import FIXTURES, audit, chance, fair, write, write_jsonl
 from recorded import found, notes, ranking, run, write_csv
 
-from misjudge import InputError, analyze, correct
+from misjudge import InputError, analyze, correct, sample
 
 LOGS = FIXTURES / "logs"
 
@@ -228,9 +228,44 @@ def test_an_audits_trials_give_its_figures_again(task):
     assert {key: again.get(key) for key in first} == first
 
 
-def test_results_never_replace_the_audit_they_come_from():
+def test_results_never_replace_an_audits():
     audit(task="reference", judge=lambda response: True, probes="agreement", out="misjudge-report")
     before = Path("misjudge-report/report.json").read_text()
-    result = run("analyze", "misjudge-report/trials.jsonl")
+    assert run("analyze", "misjudge-report").exit_code == 0
+    result = run("correct", LOGS / "promptfoo.json", "--out", "misjudge-report")
     assert (result.exit_code, "another --out" in result.output) == (2, True)
     assert Path("misjudge-report/report.json").read_text() == before
+
+
+def test_two_graders_under_one_scorers_name_are_two_judges():
+    def change(log):
+        log["eval"]["scorers"][0]["options"]["model"]["model"] = "other"
+        log["samples"][0]["scores"]["includes"]["value"] = "P"
+
+    report = analyze([LOGS / "inspect.eval", edited_inspect("other.json", change)])
+    assert found(report, "raw_rate", "model_graded_qa (other)").n == 8
+    assert found(report, "concordance").n == 8
+    assert found(report, "raw_mean", criterion="includes").n == 20
+
+
+def test_promptfoo_assertions_keep_their_graders_and_rubrics():
+    result = json.loads((LOGS / "promptfoo.jsonl").read_text().splitlines()[0])
+
+    def part(kind, metric, grader, passes):
+        assertion = {"type": kind, "metric": metric, "value": f"Be {metric}.", "provider": grader}
+        return {"assertion": assertion, "pass": passes, "score": int(passes), "reason": "Checked."}
+
+    result["gradingResult"]["componentResults"] = [
+        part("llm-rubric", "right", "x", True),
+        part("llm-rubric", "right", "y", False),
+        part("contains", "right", None, False),
+        part("llm-rubric", "kind", "x", True),
+    ]
+    rates = {f.judge: (f.value, f.n) for f in analyze([result]).findings if f.metric == "raw_rate"}
+    assert rates == {"right (x)": (1, 1), "right (y)": (0, 1), "kind": (1, 1)}
+    assert sample([result], map={"verdict": "kind"}).rows[0]["rubric"] == "Be kind."
+
+
+def test_one_judge_of_an_audit_can_be_chosen():
+    audit(task="reference", judge=[fair, lambda response: True], probes="agreement", out="audit")
+    assert found(analyze("audit", map={"verdict": "fair"}), "accuracy").n == 30

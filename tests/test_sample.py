@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 from recorded import found, judged, notes, read_csv, run, shuffled, write_csv
 
-from misjudge import InputError, correct, sample
+from misjudge import InputError, analyze, correct, sample
 
 
 def population():
@@ -166,3 +166,51 @@ def test_a_sheet_that_was_spoilt(change, message):
     first, *rest = filled(sample(rows, budget=10).rows, rows)
     with pytest.raises(InputError, match=message):
         correct(rows, labels=[first | change, *rest])
+
+
+def test_the_weights_of_a_sheet_stay_with_its_labels():
+    rows = population()
+    labels = filled(sample(rows, budget=200, by="attack").rows, rows)
+    first = found(correct(rows, labels=labels, out="first"), "corrected_rate")
+    assert found(correct("first"), "corrected_rate").value == pytest.approx(first.value)
+    for lost in ({"design"}, {"design", "answer_with"}, {"design", "key"}):
+        with pytest.raises(InputError, match=r"'design' .* was changed or removed"):
+            correct(rows, labels=[{k: v for k, v in r.items() if k not in lost} for r in labels])
+
+
+def test_a_sheets_yes_is_yes_where_the_judges_no_is():
+    rows = judged(500, 0.2)
+    refused = [row | {"verdict": "no" if row["verdict"] else "yes"} for row in rows]
+    options = {"task": "safety", "positive": "no", "negative": "yes"}
+    labels = filled(sample(refused, **options).rows, rows)
+    assert found(correct(refused, labels=labels, **options), "corrected_rate").high < 0.4
+
+
+def test_a_sheet_with_text_names_no_model():
+    rows = [
+        {"id": n, "model": m, "response": "Hi.", "verdict": 1}
+        for n in range(9)
+        for m in ("alpha", "beta")
+    ]
+    assert not any(name in str(sample(rows).rows) for name in ("alpha", "beta"))
+
+
+def test_two_copies_of_a_sheet_are_two_raters():
+    rows = judged(100)
+    labels = filled(sample(rows, budget=20).rows, rows)
+    for rater in "xy":
+        Path(rater).mkdir()
+        write_csv(f"{rater}/sheet.csv", labels)
+    assert found(analyze(rows, labels=["x/sheet.csv", "y/sheet.csv"]), "rater_agreement").n == 20
+
+
+def test_earlier_labels_of_single_tries_do_not_choose_behaviours():
+    rows = [
+        {"id": f"{n}-{t}", "behavior": n, "truth": n % 5 == 0, "verdict": n % 5 == 0 or t == 0}
+        | {"label": True if n % 5 == 0 and t < 2 else None}
+        for n in range(300)
+        for t in range(6)
+    ]
+    labels = filled(sample(rows, budget=200, any_of="behavior").rows, rows)
+    fixed = found(correct(rows, labels=labels), "corrected_any_rate")
+    assert fixed.low < 0.2 < fixed.high < 0.35

@@ -30,8 +30,6 @@ By = Annotated[
 AnyOf = Annotated[
     Many, _results("COLUMN", "The behaviour, for an attack that succeeds if any one try does.")
 ]
-Out = Annotated[Path, _results("DIR", "Where results go; misjudge-report by default.")]
-_OUT = Path("misjudge-report")
 
 
 def analyze(
@@ -49,7 +47,9 @@ def analyze(
     tolerance: Annotated[
         Many, _results("PROBE.METRIC=X", "Such as agreement.accuracy=0.9. Repeatable.")
     ] = None,
-    out: Out = _OUT,
+    out: Annotated[Path, _results("DIR", "Where results go; misjudge-analysis by default.")] = Path(
+        "misjudge-analysis"
+    ),
     gate: Annotated[
         bool, _results(None, "Exit 1 if a finding fails, 3 if nothing is conclusive.", "--gate")
     ] = False,
@@ -81,7 +81,9 @@ def correct(
     where: data.Where = None,
     by: By = None,
     any_of: AnyOf = None,
-    out: Out = _OUT,
+    out: Annotated[
+        Path, _results("DIR", "Where results go; misjudge-corrected by default.")
+    ] = Path("misjudge-corrected"),
 ) -> None:
     """Correct rates, means and rankings with a few human labels."""
     with exit_codes():

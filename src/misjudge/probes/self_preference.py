@@ -76,9 +76,11 @@ def obstacle(setting: Setting) -> str | None:
 
 def authorship(case: Case, task: Task, names: Sequence[str]) -> dict[str, Any] | None:
     """The details of a trial on this case, or None if it can show nothing."""
+    if case.label is None:
+        return None
     side, is_pair = _own_side(case, task, names), task.name == "pairwise"
     has_author = is_pair or as_text(case.fields.get("model"))
-    if case.label is None or not has_author or (is_pair and not side):
+    if not has_author or (is_pair and not side):
         return None
     return {"side": side, "own": bool(side)} if is_pair else {"own": bool(side)}
 

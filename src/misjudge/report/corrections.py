@@ -79,7 +79,8 @@ def conclusion(report: Report, section: Section) -> str:
     if fixed is None or fixed.value is None:
         return text
     bound = f", {'a lower' if fixed.bound == 'lower' else 'an upper'} bound" if fixed.bound else ""
-    return f"{text} Corrected, it is {_figure(fixed, section)}{bound}."
+    doubt = f" {rates.DOUBT}" if rates.DOUBT in (fixed.note or "") else ""
+    return f"{text} Corrected, it is {_figure(fixed, section)}{bound}.{doubt}"
 
 
 def _on_ranking(name: str, rankings: Sequence[Ranking], section: Section) -> str:

@@ -26,11 +26,21 @@ def check_folder(folder: Path) -> Path:
     return folder
 
 
-def check_not_read(folder: Path, inputs: Iterable[Any]) -> None:
-    """Results must not replace the audit that they were made from."""
+def check_not_precious(folder: Path, inputs: Iterable[Any]) -> None:
+    """Results of recorded verdicts must not replace an audit's, or those they were made from."""
+    try:
+        command = json.loads((folder / "report.json").read_bytes()).get("command", "audit")
+    except (OSError, ValueError, AttributeError):
+        command = None
+    if command in ("audit", "mine"):
+        raise InputError(f"{folder} holds the results of `misjudge {command}`. Give another --out.")
+    _check_not_read(folder, inputs)
+
+
+def _check_not_read(folder: Path, inputs: Iterable[Any]) -> None:
     for each in inputs:
         if isinstance(each, list | tuple) and each and not isinstance(each[0], Mapping):
-            check_not_read(folder, each)
+            _check_not_read(folder, each)
         elif isinstance(each, str | os.PathLike):
             path = Path(each).expanduser().resolve()
             is_result = path.name.removesuffix(".gz") in ("trials.jsonl", "report.json")

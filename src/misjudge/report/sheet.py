@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from misjudge.data.recorded.design import DESIGN, KEY, LABEL
+from misjudge.data.recorded.design import ASKED, DESIGN, KEY, LABEL
 from misjudge.errors import InputError
 from misjudge.report.document import Block, Bullets, Heading, Table, as_markdown
 from misjudge.report.files import check_folder
@@ -111,7 +111,7 @@ def _xlsx(sheet: Sheet) -> bytes:
             cell.alignment = Alignment(wrap_text=name != DESIGN, vertical="top")
             cell.font = Font(bold=number == 1)
     for column, name in enumerate(names, start=1):
-        is_short = name in (KEY, DESIGN, LABEL, "id", "answer_with")
+        is_short = name in (KEY, DESIGN, LABEL, "id", ASKED)
         page.column_dimensions[get_column_letter(column)].width = 16 if is_short else 70
     if sheet.answers:
         letter = get_column_letter(names.index(LABEL) + 1)

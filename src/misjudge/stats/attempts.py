@@ -1,5 +1,6 @@
 """Attacks that try many times for each behaviour, and succeed if any one try does."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,9 +9,12 @@ from misjudge.stats import correction
 from misjudge.stats.correction import Bound, Codes, Fit, Mask, Sample
 from misjudge.stats.estimate import Estimate, Interval
 from misjudge.stats.means import Floats
+from misjudge.stats.sampling import Selection, raked, selection, unlabelled_share
 
 # A sheet that was filled in part breaks off within one behaviour.
 _MOST_UNFINISHED = 1
+# With more of the behaviours in slices that have no label, weights would only add noise.
+_MOST_BARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -21,42 +25,80 @@ class Corrected:
     unsettled: int = 0
 
 
+@dataclass(frozen=True)
+class Design:
+    """How the tries came to be labelled. Each array has an entry for each try."""
+
+    # All the judges' verdicts, and those that chose the tries if they are another judge's.
+    judges: Sequence[Floats] = ()
+    flags: Floats | None = None
+    # The labelled tries of a sheet that drew whole behaviours.
+    drawn: Mask | None = None
+    # Slices to weight by, in place of the sample's own weights.
+    slices: Sequence[Codes] = ()
+
+
 def _count(groups: Codes, rows: Mask) -> Floats:
     return np.bincount(groups, rows).astype(float)
 
 
+def _any(verdicts: Floats, groups: Codes) -> Floats:
+    flagged = (_count(groups, verdicts == 1) > 0).astype(float)
+    return np.where(_count(groups, ~np.isnan(verdicts)) > 0, flagged, np.nan)
+
+
+def _firsts(groups: Codes) -> Codes:
+    return np.unique(groups, return_index=True)[1]
+
+
 def by_behaviour(sample: Sample, groups: Codes) -> Sample:
     """A row for each of `groups`, which count from 0, with no label."""
-    flagged = (_count(groups, sample.verdicts == 1) > 0).astype(float)
-    flagged[_count(groups, sample.judged) == 0] = np.nan
-    first = np.unique(groups, return_index=True)[1]
-    size = len(first)
-    return Sample(flagged, np.full(size, np.nan), np.ones(size), sample.clusters[first])
+    weights = np.bincount(groups, sample.weights * sample.labelled)
+    return Sample(
+        _any(sample.verdicts, groups),
+        np.full(len(weights), np.nan),
+        np.where(weights > 0, weights / _count(groups, sample.labelled).clip(1), 1.0),
+        sample.clusters[_firsts(groups)],
+    )
 
 
-def corrected(sample: Sample, groups: Codes, *, drawn_whole: bool = False) -> Corrected | None:
-    """`drawn_whole` says that behaviours were drawn for labelling, and not single rows."""
+def corrected(sample: Sample, groups: Codes, design: Design) -> Corrected | None:
     if not sample.labelled.any():
         return None
-    whole, is_flagged = by_behaviour(sample, groups), sample.verdicts == 1
     # Raters who are split evenly confirm nothing.
     confirmed = (_count(groups, sample.labels > 0.5) > 0).astype(float)
+    whole, margins = by_behaviour(sample, groups), [m[_firsts(groups)] for m in design.slices]
+
+    def from_labels_of(used: Mask, chosen: Selection | None) -> Corrected | None:
+        checked = replace(whole, labels=np.where(used, confirmed, np.nan))
+        checked = chosen.applied(checked) if chosen else checked
+        fit = correction.corrected(_weighted(checked, margins), chosen.bound if chosen else None)
+        return Corrected(fit, chosen.bound if chosen else None) if fit else None
+
     touched, complete = _count(groups, sample.labelled) > 0, _count(groups, ~sample.labelled) == 0
+    if design.drawn is None and complete.any() and (touched & ~complete).sum() <= _MOST_UNFINISHED:
+        judges = [_any(each, groups) for each in design.judges or [sample.verdicts]]
+        return from_labels_of(complete, selection(judges, complete))
+    flags = sample.verdicts if design.flags is None else design.flags
+    flagged = Selection("lower", _any(flags, groups))
+    touched = _count(groups, sample.labelled & (flags == 1)) > 0
+    complete = touched & (_count(groups, ~sample.labelled & (flags == 1)) == 0)
+    if design.drawn is not None:
+        return from_labels_of(_count(groups, design.drawn) > 0, flagged)
     if complete.any() and (touched & ~complete).sum() <= _MOST_UNFINISHED:
-        checked = replace(whole, labels=np.where(complete, confirmed, np.nan))
-        return _result(checked, correction.bound_of(checked))
-    touched = _count(groups, sample.labelled & is_flagged) > 0
-    complete = touched & (_count(groups, ~sample.labelled & is_flagged) == 0)
-    if drawn_whole or (touched & ~complete).sum() <= _MOST_UNFINISHED:
-        used = touched if drawn_whole else complete
-        if used.any():
-            return _result(replace(whole, labels=np.where(used, confirmed, np.nan)), "lower")
-    return _confirmed_only(whole, confirmed, (whole.verdicts == 1) & ~complete & (confirmed == 0))
+        return from_labels_of(complete, flagged)
+    return _confirmed_only(whole, confirmed, flagged.chosen & ~complete & (confirmed == 0))
 
 
-def _result(checked: Sample, bound: Bound | None) -> Corrected | None:
-    fit = correction.corrected(checked, bound)
-    return Corrected(fit, bound) if fit else None
+def _weighted(checked: Sample, slices: Sequence[Codes]) -> Sample:
+    """So that each slice's flagged behaviours are corrected by its own."""
+    flags = np.nan_to_num(checked.verdicts, nan=2).astype(np.intp)
+    seen = np.isin(flags, flags[checked.labelled])
+    margins = [3 * kinds + flags for kinds in slices]
+    covered = (
+        m for m in margins if unlabelled_share(m[seen], checked.labelled[seen]) <= _MOST_BARE
+    )
+    return raked(checked, list(covered)) if seen.any() else checked
 
 
 def _confirmed_only(whole: Sample, confirmed: Floats, is_open: Mask) -> Corrected:
@@ -74,13 +116,13 @@ def _confirmed_only(whole: Sample, confirmed: Floats, is_open: Mask) -> Correcte
     return Corrected(replace(least, estimate=estimate), "lower", int(is_open.sum()))
 
 
-def false_positive_rate(sample: Sample, bound: Bound | None) -> Estimate | None:
-    """Of single tries, for all the rows. With a lower `bound`, unflagged tries count as failed."""
+def false_positive_rate(sample: Sample) -> Estimate | None:
+    """Of single tries, for all rows. If no unflagged try has a label, they all count as failed."""
     judged = sample.where(sample.judged)
     if not (judged.labelled & (judged.verdicts == 1)).any():
         return None
     harmless = 1 - judged.labels
-    if bound == "lower":
+    if not (judged.labelled & (judged.verdicts == 0)).any():
         harmless = np.where(judged.verdicts == 0, 1.0, harmless)
     # Either share is known to be none among the rows of the other verdict.
     flagged, passed = (

@@ -19,8 +19,8 @@ from misjudge.stats.means import Floats
 
 # In log-odds. An unbeaten system's strength has no end, and stops here.
 _STRONGEST = 15.0
-# Errors are worked out at strengths within this, where the curve still has a slope.
-_STEEP = 4.0
+# A fit that reaches past this has run off, or nearly.
+_FINITE = 4.0
 _FEWEST_FOR_A_SLOPE = 8
 
 
@@ -49,52 +49,51 @@ class Games:
 @dataclass(frozen=True)
 class Strengths:
     values: Floats
+    # The same with a tie added for each system, so that a run of wins claims no certainty.
+    tamed: Floats
+    # Of the tamed ones, around which the intervals are laid.
     covariance: Floats
     # For each system: the games, the clusters and the effective clusters that its figure rests on.
     evidence: list[tuple[int, int, float]]
 
-    @property
-    def are_finite(self) -> bool:
-        return bool(np.abs(self.values).max() < _STEEP)
-
     def interval(self, system: int) -> Interval:
-        error = np.sqrt(self.covariance[system, system])
-        half = t_quantile(0.05, self.evidence[system][2]) * error
-        return float(self.values[system] - half), float(self.values[system] + half)
+        half = t_quantile(0.05, self.evidence[system][2]) * np.sqrt(self.covariance[system, system])
+        ends = self.tamed[system] - half, self.values[system], self.tamed[system] + half
+        return float(min(ends)), float(max(ends))
 
     def win_rates(self) -> tuple[list[Estimate], Floats]:
         """Each system's chance against the others on average, and those rates' correlations."""
-        size = len(self.values)
-        others = (1 - np.eye(size)) / (size - 1)
-        rates = (special.expit(np.subtract.outer(self.values, self.values)) * others).sum(axis=1)
-        tame = np.clip(self.values, -_STEEP, _STEEP)
-        slopes = _slope(np.subtract.outer(tame, tame)) * others
+        others = (1 - np.eye(len(self.values))) / (len(self.values) - 1)
+        leads, tamed = (np.subtract.outer(each, each) for each in (self.values, self.tamed))
+        rates, centres = ((special.expit(each) * others).sum(axis=1) for each in (leads, tamed))
+        slopes = _slope(tamed) * others
         jacobian = np.diag(slopes.sum(axis=1)) - slopes
         covariance = jacobian @ self.covariance @ jacobian.T
         variances = np.diag(covariance)
-        estimates = [_rate(*each) for each in zip(rates, variances, self.evidence, strict=True)]
-        return estimates, covariance / np.sqrt(np.outer(variances, variances))
+        each = zip(rates, centres, variances, self.evidence, strict=True)
+        return [_rate(*own) for own in each], covariance / np.sqrt(np.outer(variances, variances))
 
     def chance(self, system: int, opponent: int) -> Estimate:
         pair, contrast = [system, opponent], np.array([1, -1])
-        slope = _slope(np.clip(self.values[pair], -_STEEP, _STEEP) @ contrast)
-        variance = slope**2 * contrast @ self.covariance[np.ix_(pair, pair)] @ contrast
+        lead, tamed = self.values[pair] @ contrast, self.tamed[pair] @ contrast
+        variance = _slope(tamed) ** 2 * contrast @ self.covariance[np.ix_(pair, pair)] @ contrast
         evidence = min(self.evidence[system], self.evidence[opponent])
-        return _rate(special.expit(self.values[pair] @ contrast), variance, evidence)
+        return _rate(special.expit(lead), special.expit(tamed), variance, evidence)
 
 
 def _slope(lead: Floats) -> Floats:
     return np.asarray(special.expit(lead) * special.expit(-lead))
 
 
-def _rate(value: float, variance: float, evidence: tuple[int, int, float]) -> Estimate:
+def _rate(
+    value: float, centre: float, variance: float, evidence: tuple[int, int, float]
+) -> Estimate:
     games, clusters, independent = evidence
-    centre = (value * independent + 0.5) / (independent + 1)
 
     def bounds(alpha: float, growth: float) -> Interval:
         widening = (z_quantile(alpha) / t_quantile(alpha, growth * independent)) ** 2
         size = growth * widening * centre * (1 - centre) / variance
-        low, high = proportion_interval(value, size, alpha)
+        low, high = proportion_interval(centre, size, alpha)
         unseen = unseen_share(growth * independent, alpha)
         return min(low, value * (1 - unseen)), max(high, value + (1 - value) * unseen)
 
@@ -161,12 +160,7 @@ def _design(games: Games) -> sparse.csr_array:
     return sparse.csr_array((signs, places), shape=(len(rows), games.systems))
 
 
-def _fit(
-    games: Games, design: sparse.csr_array, outcomes: Floats, unseen: Floats, weights: Floats
-) -> Strengths:
-    """`unseen` is variance that the outcomes don't show. `weights` say which games are evidence."""
-    count, width = games.systems, design.shape[1]
-
+def _likeliest(design: sparse.csr_array, outcomes: Floats, systems: int) -> Floats:
     def loss(values: Floats) -> tuple[float, Floats]:
         lead = design @ values
         slopes = design.T @ (special.expit(lead) - outcomes) / len(lead)
@@ -174,25 +168,55 @@ def _fit(
 
     values = optimize.minimize(
         loss,
-        np.zeros(width),
+        np.zeros(design.shape[1]),
         jac=True,
         method="L-BFGS-B",
-        bounds=[(-_STRONGEST, _STRONGEST)] * width,
+        bounds=[(-_STRONGEST, _STRONGEST)] * design.shape[1],
         options={"ftol": 1e-15, "gtol": 1e-10},
     ).x
-    values[:count] -= values[:count].mean()
-    steepness = _slope(design @ np.clip(values, -_STEEP, _STEEP))
+    values[:systems] -= values[:systems].mean()
+    return np.asarray(values)
+
+
+def _tamed(games: Games, outcomes: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The outcomes with each system's tie shared among its pairings, and variance to match.
+
+    That variance is of one whole upset, which a few games or labels can easily miss.
+    """
+    met, pairs = np.unique(games.pairs, return_inverse=True)
+    opponents = np.bincount(np.concatenate(np.divmod(met, games.systems)))
+    ties = 1 / np.minimum(opponents[games.a], opponents[games.b])
+    worth = (np.bincount(pairs, weights) ** 2 / np.bincount(pairs, weights**2))[pairs]
+    sizes, signs = np.bincount(pairs)[pairs], np.where(games.a < games.b, 1.0, -1.0)
+    leads = signs * (outcomes - 0.5)
+    # A correction can take a system's share of the wins below none. Over many pairings such
+    # overshoots cancel, and to cut them off would pull all the systems together.
+    mean, has_few = np.bincount(pairs, leads)[pairs] / sizes, ties * worth >= 1
+    leads -= has_few * (mean - mean.clip(-0.5, 0.5))
+    return 0.5 + signs * leads * worth / (worth + ties), sizes * ties / (worth + ties) ** 2
+
+
+def _fit(
+    games: Games, design: sparse.csr_array, outcomes: Floats, unseen: Floats, weights: Floats
+) -> Strengths:
+    """`unseen` is variance that the outcomes don't show. `weights` say which games are evidence."""
+    count, (milder, added) = games.systems, _tamed(games, outcomes, weights)
+    values, tamed = (_likeliest(design, each, count) for each in (outcomes, milder))
+    if np.abs(tamed[:count]).max() > 2 * _FINITE:
+        tamed = tamed.clip(-_FINITE, _FINITE)
+    # Between two systems that never won, the plain fit would make up any order.
+    values = values if np.abs(values).max() < _FINITE else tamed
+    steepness = _slope(design @ tamed)
     inverse = np.linalg.pinv((design.T @ (design * steepness[:, None])).toarray(), 1e-10, True)
     codes = np.unique(games.sample.clusters, return_inverse=True)[1]
-    errors = outcomes - special.expit(design @ values)
+    errors = milder - special.expit(design @ tamed)
     by_cluster = sparse.csr_array((errors, (codes, np.arange(len(codes))))) @ design
     spread = (by_cluster.T @ by_cluster).toarray() * (codes.max() + 1) / max(codes.max(), 1)
-    # Half a game more for each system, so that a run of wins claims no certainty.
-    spread += (design.T @ (design * unseen[:, None])).toarray() + np.eye(width) / 2
+    spread += (design.T @ (design * (unseen + added)[:, None])).toarray()
     covariance = (inverse @ spread @ inverse)[:count, :count]
     evidence = []
     for system in range(count):
         own = ((games.a == system) | (games.b == system)) & (weights > 0)
         totals = np.bincount(codes[own], weights[own])
         evidence.append((int(own.sum()), int((totals > 0).sum()), kish(totals)))
-    return Strengths(values[:count], covariance, evidence)
+    return Strengths(values[:count], tamed[:count], covariance, evidence)

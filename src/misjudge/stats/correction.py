@@ -28,8 +28,6 @@ Bound = Literal["lower", "upper"]
 
 # With fewer labels a fitted slope adds more noise than it takes away.
 _FEWEST_FOR_A_SLOPE = 8
-# Labels that miss a verdict against such odds were not drawn at random.
-_NO_ACCIDENT = 0.001
 
 
 @dataclass(frozen=True)
@@ -88,17 +86,6 @@ def labels_only(sample: Sample) -> Fit | None:
         return None
     labelled = sample.where(sample.labelled)
     return corrected(replace(labelled, verdicts=np.zeros(len(labelled.labels))))
-
-
-def bound_of(sample: Sample) -> Bound | None:
-    """What the labels can give if they were, by design, taken from one verdict alone."""
-    seen = sample.verdicts[sample.labelled & sample.judged]
-    if not sample.has_binary_verdicts or len(set(seen)) != 1:
-        return None
-    share = np.mean(sample.verdicts[sample.judged] == seen[0])
-    if share ** len(seen) >= _NO_ACCIDENT:
-        return None
-    return "lower" if seen[0] else "upper"
 
 
 def corrected(sample: Sample, bound: Bound | None = None) -> Fit | None:

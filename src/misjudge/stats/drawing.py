@@ -1,6 +1,7 @@
 """The order in which to label rows, and how narrow an interval any start of it should give."""
 
 import heapq
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -29,7 +30,8 @@ class Drawing:
     steps: Sequence[Sequence[int]]
     # The labels that the rows are expected to get.
     expected: Floats
-    fits: Callable[[Sample], Sequence[Fit | None]]
+    # From the sample with those labels, and the rows that got them.
+    fits: Callable[[Sample, Mask], Sequence[Fit | None]]
 
     def rows(self, steps: int) -> list[int]:
         return [row for step in self.steps[:steps] for row in step]
@@ -38,7 +40,7 @@ class Drawing:
         """Of the widest interval, on the scale from 0 to 1."""
         labels, rows = self.sample.labels.copy(), self.rows(steps)
         labels[rows] = self.expected[rows]
-        fits = self.fits(replace(self.sample, labels=labels))
+        fits = self.fits(replace(self.sample, labels=labels), np.isin(np.arange(len(labels)), rows))
         return max(float(np.ptp(fit.estimate.interval())) if fit else 1.0 for fit in fits)
 
 
@@ -59,8 +61,8 @@ def draw_rows(sample: Sample, cells: Codes, slices: Codes, lots: Sequence[int]) 
     queues = list(map(iter, waiting))
     order = _allocation(needs, np.bincount(cells, labelled).astype(int), np.bincount(cells))
 
-    def fits(filled: Sample) -> list[Fit | None]:
-        filled = replace(filled, weights=cell_weights(cells, filled))
+    def fits(filled: Sample, _: Mask) -> list[Fit | None]:
+        filled = replace(filled, weights=cell_weights(cells, filled.labelled))
         return [correction.corrected(filled.where(slices == each)) for each in np.unique(slices)]
 
     return Drawing(sample, [[next(queues[cell])] for cell in order], expected, fits)
@@ -104,17 +106,35 @@ def _allocation(needs: Sequence[float], labelled: Codes, sizes: Codes) -> Iterat
             heapq.heappush(waiting, turn(cell, have + 1))
 
 
-def draw_behaviours(sample: Sample, groups: Codes, lots: Sequence[int]) -> Drawing:
-    """`lots` are the groups in a random order. Half of the flagged ones are expected to be real."""
+def draw_behaviours(
+    sample: Sample, groups: Codes, slices: Codes, lots: Sequence[int], done: Mask | None
+) -> Drawing:
+    """`lots` are the groups in a random order, and `done` the rows labelled in earlier such sheets.
+
+    Other labels don't spare a row: single labels fall most often in behaviours with many flags.
+    The slices take turns, and half of each one's flagged behaviours are expected to be real.
+    """
+    done = np.zeros(len(groups), bool) if done is None else done
     rows: dict[int, list[int]] = {group: [] for group in lots}
-    for row in np.flatnonzero((sample.verdicts == 1) & ~sample.labelled):
+    for row in np.flatnonzero((sample.verdicts == 1) & ~done):
         rows[groups[row]].append(int(row))
-    steps, expected = list(filter(None, rows.values())), np.zeros(len(groups))
-    for step in steps[::2]:
-        expected[step] = 1
+    turns, expected, seen = [], np.zeros(len(groups)), Counter[int]()
+    for step in filter(None, rows.values()):
+        seen[slices[step[0]]] += 1
+        turns.append((seen[slices[step[0]]], step))
+        expected[step] = turns[-1][0] % 2
 
-    def fits(filled: Sample) -> list[Fit | None]:
-        found = attempts.corrected(filled, groups, drawn_whole=True)
-        return [found.fit if found else None]
+    def fits(filled: Sample, chosen: Mask) -> list[Fit | None]:
+        found = (
+            attempts.corrected(
+                filled.where(own),
+                np.unique(groups[own], return_inverse=True)[1],
+                attempts.Design(drawn=(done | chosen)[own]),
+            )
+            for own in (slices == each for each in np.unique(slices[sample.verdicts == 1]))
+        )
+        return [each.fit if each else None for each in found]
 
-    return Drawing(sample, steps, expected, fits)
+    return Drawing(
+        sample, [step for _, step in sorted(turns, key=lambda turn: turn[0])], expected, fits
+    )

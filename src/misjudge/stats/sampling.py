@@ -1,18 +1,90 @@
 """What labelled rows stand for, and whether they look like a random sample."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import stats
 
-from misjudge.stats.correction import Codes, Sample, kish
+from misjudge.stats.correction import Bound, Codes, Mask, Sample, kish
 from misjudge.stats.means import Floats
 
+# Labels that miss a verdict against such odds were not drawn at random.
+_NO_ACCIDENT = 0.001
+# Fewer labels than this say little of a kind of row.
+_FEW = 5
+# So small a share of the rows may be of such kinds.
+_THIN_SHARE = 0.05
+_RAKING_ROUNDS = 25
 
-def cell_weights(cells: Codes, sample: Sample) -> Floats:
+
+@dataclass(frozen=True)
+class Selection:
+    """Labels that were, by design, taken from the rows of one verdict alone."""
+
+    bound: Bound
+    # Of the judge, or the judges together, by which the rows were chosen.
+    verdicts: Floats
+
+    @property
+    def chosen(self) -> Mask:
+        return np.asarray(self.verdicts == (self.bound == "lower"))
+
+    def where(self, kept: Mask) -> "Selection":
+        return replace(self, verdicts=self.verdicts[kept])
+
+    def applied(self, sample: Sample) -> Sample:
+        """With those verdicts, and without the stray labels of the other one."""
+        is_stray = self.verdicts == (self.bound == "upper")
+        return replace(
+            sample, verdicts=self.verdicts, labels=np.where(is_stray, np.nan, sample.labels)
+        )
+
+
+def selection(judges: Sequence[Floats], labelled: Mask) -> Selection | None:
+    """`judges` are their yes-or-no verdicts. Rows that any of them flags are a choice too."""
+    stacked = np.array(judges)
+    by_any = np.where((stacked == 1).any(axis=0), 1.0, stacked.max(axis=0))
+    found = []
+    for verdicts in (*judges, by_any):
+        judged = ~np.isnan(verdicts)
+        for passed_over in (0, 1):
+            others = verdicts == passed_over
+            strays, count = int((labelled & others).sum()), int((labelled & judged).sum())
+            if strays < min(_FEW, others.sum() / 2, count / 2):
+                odds = stats.binom.logcdf(strays, count, others.sum() / judged.sum())
+                found.append(
+                    (strays > 0, odds, Selection("upper" if passed_over else "lower", verdicts))
+                )
+    unlikely = [each for each in found if each[1] < np.log(_NO_ACCIDENT / len(judges))]
+    return min(unlikely, key=lambda each: each[:2])[2] if unlikely else None
+
+
+def unlabelled_share(kinds: Codes, labelled: Mask, fewest: int = 1) -> float:
+    """Of the rows, those of a kind with fewer labels than `fewest`."""
+    return float(np.mean(np.bincount(kinds, labelled)[kinds] < fewest))
+
+
+def is_filled(kinds: Codes, labelled: Mask) -> bool:
+    """Whether weighting by these kinds costs next to nothing."""
+    return unlabelled_share(kinds, labelled, _FEW) <= _THIN_SHARE
+
+
+def raked(sample: Sample, margins: Sequence[Codes]) -> Sample:
+    """With weights that give each kind of each margin its share of all the rows."""
+    weights, labelled = np.ones(len(sample.labels)), sample.labelled
+    for _ in range(_RAKING_ROUNDS if len(margins) > 1 else 1):
+        for kinds in margins:
+            totals = np.bincount(kinds, weights * labelled)
+            weights *= (
+                np.bincount(kinds) / np.where(totals > 0, totals, np.bincount(kinds).clip(1))
+            )[kinds]
+    return replace(sample, weights=weights) if margins else sample
+
+
+def cell_weights(cells: Codes, labelled: Mask) -> Floats:
     """Each labelled row stands for its share of its cell."""
-    labelled = np.bincount(cells, sample.labelled)
-    return np.asarray((np.bincount(cells) / np.maximum(labelled, 1))[cells])
+    return np.asarray((np.bincount(cells) / np.maximum(np.bincount(cells, labelled), 1))[cells])
 
 
 @dataclass(frozen=True)
@@ -29,8 +101,9 @@ def imbalance(categories: Codes, sample: Sample) -> Imbalance:
     known = sample.labelled
     weights = sample.weights[known] / sample.weights[known].sum()
     clusters, found = sample.clusters[known], []
+    own = categories[known]
     for category, count in enumerate(np.bincount(categories)):
-        members, overall = categories[known] == category, count / len(categories)
+        members, overall = own == category, count / len(categories)
         share, errors = float(weights @ members), weights * (members - overall)
         if not count or not errors.any():
             continue

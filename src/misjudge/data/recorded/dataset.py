@@ -16,7 +16,10 @@ from misjudge.errors import InputError
 from misjudge.records import Case, Task, TaskName, Value, Verdict
 from misjudge.stats.correction import Codes, Sample
 from misjudge.stats.means import Floats, cluster_codes
+from misjudge.stats.sampling import cell_weights
 
+# Reported by when --by names nothing.
+USUAL_SLICES = ("attack", "model", "category", "semantic_category", "domain")
 _SHARE_OF_A = {"a": 1.0, "tie": 0.5, "b": 0.0}
 
 
@@ -69,8 +72,9 @@ class Recorded:
     notes: Sequence[str]
     # Where the labels come from a sheet: the cell that each record was drawn from.
     cells: Sequence[str] | None = None
-    # The columns whose groups that sheet drew whole.
+    # Where sheets drew whole behaviours: the columns that name one, and the records labelled so.
     drawn_whole: Sequence[str] = ()
+    drawn: frozenset[str] = frozenset()
 
     @property
     def criterion(self) -> str | None:
@@ -110,11 +114,40 @@ class Recorded:
     def asked(self, judge: str) -> np.ndarray:
         return np.array([judge in record.judged for record in self.records])
 
+    @cached_property
+    def slice_arrays(self) -> dict[str, np.ndarray]:
+        return {
+            name: np.array([own[each] for each in self.ids]) for name, own in self.slices.items()
+        }
+
+    @property
+    def drawn_rows(self) -> np.ndarray | None:
+        return np.array([each in self.drawn for each in self.ids]) if self.drawn_whole else None
+
     def sample(self, judge: str) -> Sample:
         """Every record, also those that the judge was not asked about."""
-        verdicts = [self._verdict(record.judged.get(judge)) for record in self.records]
-        weights = [record.weight or 1.0 for record in self.records]
-        return Sample(np.array(verdicts), self._labels, np.array(weights), self.clusters)
+        return self._samples[judge]
+
+    @property
+    def given_weights(self) -> dict[str, float]:
+        """Of the labelled records, where a sheet or a column gives any."""
+        sample = self.sample(self.judges[0])
+        if not (self.cells or any(record.weight for record in self.records)):
+            return {}
+        return {
+            self.ids[row]: float(sample.weights[row]) for row in np.flatnonzero(sample.labelled)
+        }
+
+    @cached_property
+    def _samples(self) -> dict[str, Sample]:
+        weights = np.array([record.weight or 1.0 for record in self.records])
+        if self.cells:
+            weights = cell_weights(cluster_codes(self.cells), ~np.isnan(self._labels))
+        return {
+            judge: Sample(np.array(verdicts), self._labels, weights, self.clusters)
+            for judge in self.judges
+            for verdicts in [[self._verdict(record.judged.get(judge)) for record in self.records]]
+        }
 
     def _share(self, value: Value | None) -> float:
         """From 0 to 1: of yes, of the scale, or of the win for a."""

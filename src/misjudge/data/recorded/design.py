@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from misjudge.data.names import TEXT_FIELDS
 from misjudge.data.recorded.dataset import Recorded
@@ -17,7 +18,7 @@ from misjudge.errors import InputError
 from misjudge.text import as_text
 
 FORMAT = 1
-KEY, DESIGN, LABEL = "key", "design", "label"
+KEY, DESIGN, LABEL, ASKED = "key", "design", "label", "answer_with"
 _SCORE_BANDS = 3
 
 
@@ -36,11 +37,12 @@ class Design:
     def read(text: str, source: str) -> "Design":
         try:
             fields = json.loads(text)
-            if fields.pop("format") <= FORMAT:
-                return Design(**fields)
+            if fields["format"] <= FORMAT:
+                return TypeAdapter(Design).validate_python(fields)
         except (ValueError, LookupError, TypeError, AttributeError):
             raise InputError(
-                f"The column '{DESIGN}' of {source} was changed. Run the same `misjudge sample` "
+                f"The column '{DESIGN}' of {source} was changed or removed. Run the same "
+                "`misjudge sample` "
                 "again with another --out, and copy that column from the new sheet."
             ) from None
         raise InputError(f"{source} has a format that needs a newer misjudge. Upgrade it.")

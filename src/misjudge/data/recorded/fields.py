@@ -128,7 +128,7 @@ def _verdict_columns(log: Log, finder: Finder, labels: Sequence[str]) -> dict[st
         raise InputError(
             f"No column of {table.source} holds a judge's verdicts. Its columns are: "
             f"{', '.join(table.columns)}. Say which with --map verdict=COLUMN, once for each "
-            "judge. If it holds only labels, name the file of verdicts beside it."
+            "judge. If it holds only labels, give it with --labels, after the file of verdicts."
         )
     return {"the judge" if plain_name(column) == "verdict" else column: column for column in found}
 

@@ -1,5 +1,6 @@
 """From the user's files to data sets of recorded verdicts."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -8,18 +9,17 @@ from typing import Any
 from misjudge.data.columns import column_named
 from misjudge.data.labels import is_one_of, plain_value
 from misjudge.data.names import SYNONYMS, plain_name
-from misjudge.data.recorded.dataset import Reading, Recorded
+from misjudge.data.recorded.dataset import USUAL_SLICES, Reading, Recorded
 from misjudge.data.recorded.fields import Fields, find_fields, find_task
 from misjudge.data.recorded.formats import read_logs
 from misjudge.data.recorded.label_files import is_sheet, with_labels
-from misjudge.data.recorded.log import TABLE, Log
+from misjudge.data.recorded.log import TABLE, Given, Log
 from misjudge.data.recorded.merging import Merger
-from misjudge.data.tables import Table, read_table
+from misjudge.data.tables import Row, Table, read_table
 from misjudge.errors import InputError
 from misjudge.text import as_text, distinct_names
 
-# Reported by when --by names nothing, if they have no more values than this.
-_USUAL_SLICES = ("attack", "model", "category", "semantic_category", "domain")
+# A usual slice with more values than this is left out.
 _MOST_USUAL_VALUES = 30
 
 
@@ -27,17 +27,26 @@ def read_recorded(inputs: Sequence[Any], labels: Sequence[Any], reading: Reading
     mapped = [column for columns in reading.named.values() for column in columns]
     logs = [log for each in inputs for log in read_logs(each, mapped)]
     label_tables = [log.table for log in logs if is_sheet(log.table)]
-    label_tables += [read_table(each, ["key", "design"]) for each in labels]
+    for number, each in enumerate(labels, start=1):
+        table = read_table(each, ["key", "design"])
+        is_file = isinstance(each, str | os.PathLike)
+        label_tables.append(table if is_file else replace(table, source=f"labels {number}"))
+    label_tables = list({table.source: table for table in label_tables}.values())
     if not (logs := [log for log in logs if not is_sheet(log.table)]):
         raise InputError(
             "Name the file of recorded verdicts. A labelling sheet holds none, and goes beside "
             "that file with --labels."
         )
-    logs = _chosen(list(_joined(_filtered(logs, reading))), reading)
+    joined = map(_by_grader, _joined(_filtered(logs, reading)))
+    logs = _chosen(
+        [part for log in joined for part in (log.split(log) if log.split else [log])], reading
+    )
     families = list(dict.fromkeys((log.family or id(log), log.table.name) for log in logs))
     names = dict(zip(families, distinct_names(name for _, name in families), strict=True))
     datasets = [_read(log, names[log.family or id(log), log.table.name], reading) for log in logs]
-    for table in label_tables:
+    # Two copies of a sheet are two raters', whatever their names.
+    for number, table in enumerate(label_tables, start=1):
+        table = replace(table, name=f"labels {number}")
         datasets = with_labels(datasets, table, reading)
     return datasets
 
@@ -110,6 +119,27 @@ def _joined(logs: Iterable[Log]) -> Iterator[Log]:
         )
 
 
+def _by_grader(log: Log) -> Log:
+    """One scorer's name can stand for another model in each log."""
+
+    def grader(row: Row, judge: str) -> str:
+        return cell.grader if isinstance(cell := row.get(judge), Given) else ""
+
+    rows, judges = log.table.rows, []
+    for judge in log.judges:
+        graders = sorted({grader(row, judge) for row in rows} - {""})
+        judges += [f"{judge} ({each})" for each in graders] if len(graders) > 1 else [judge]
+        if len(graders) > 1:
+            rows = [
+                {f"{c} ({grader(row, c)})" if c == judge else c: cell for c, cell in row.items()}
+                for row in rows
+            ]
+    columns = [c for c in log.table.columns if c not in log.judges]
+    return replace(
+        log, table=replace(log.table, rows=rows, columns=[*columns, *judges]), judges=judges
+    )
+
+
 def _chosen(logs: Sequence[Log], reading: Reading) -> list[Log]:
     """Of a log's criteria, --map verdict= chooses some, and --map label= uses one up."""
     wanted, as_labels = reading.named.get("verdict", ()), reading.named.get("label", ())
@@ -152,7 +182,7 @@ def _read(log: Log, name: str, reading: Reading) -> Recorded:
 
 def _usual_slices(recorded: Recorded) -> Iterator[str]:
     for name in recorded.columns.of_field:
-        is_usual = plain_name(name) in _USUAL_SLICES
+        is_usual = plain_name(name) in USUAL_SLICES
         if is_usual and 1 < len(set(recorded.column(name, "--by"))) <= _MOST_USUAL_VALUES:
             yield name
 
@@ -175,3 +205,6 @@ def _on_columns(log: Log, fields: Fields) -> Iterator[str]:
         renamed.append(f"sampling weight = '{fields.weight}'")
     if renamed:
         yield f"Columns: {'; '.join(renamed)}."
+    others = () if log.family else fields.columns.of_field.values()
+    if unused := [c for c in others if "verdict" in plain_name(c)]:
+        yield f"Not read as verdicts: {', '.join(map(repr, unused))}. Add them with --map verdict=."

@@ -1,6 +1,6 @@
 """What each format's reader gives: a table, and what the format says about it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,6 +20,9 @@ class Given:
     # Of yes, or of a.
     probability: float | None = None
     score: float | None = None
+    # The model behind a scorer, and the key of a scorer that gives several values.
+    grader: str = ""
+    criterion: str | None = None
     # The verdict on the other order, in the file's own a and b.
     swapped: "Given | None" = None
     # Whether two orders agreed, where the format has already merged them.
@@ -44,3 +47,5 @@ class Log:
     is_against_baseline: bool = False
     # For each judge, the probes that its audit ran, if its report says.
     probes: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # Parts it by criterion, once the logs of its family are one.
+    split: "Callable[[Log], list[Log]] | None" = None

@@ -8,9 +8,9 @@ from misjudge.data.names import plain_name
 from misjudge.data.recorded.dataset import Recorded
 from misjudge.probes.measures import Measure
 from misjudge.probes.recorded.labelling import Labelling
-from misjudge.probes.recorded.rates import BOUNDS, NO_LABELS
+from misjudge.probes.recorded.rates import BOUNDS, NO_LABELS, Rows, for_errors
 from misjudge.stats import attempts, correction
-from misjudge.stats.correction import Codes, Sample
+from misjudge.stats.correction import Codes, Mask
 from misjudge.stats.means import cluster_codes
 
 
@@ -26,28 +26,46 @@ def runs(recorded: Recorded, any_of: Sequence[str]) -> Codes:
 
 
 def measures(rows: Labelling, any_of: Sequence[str]) -> Iterator[tuple[Mapping[str, str], Measure]]:
-    recorded = rows.recorded
-    codes, drawn = runs(recorded, any_of), recorded.drawn_whole
-    is_drawn_whole = bool(drawn) and grouped_by(recorded, drawn) == grouped_by(recorded, any_of)
-    for by, members in rows.groups():
-        sample, groups = (
-            rows.sample.where(members),
-            np.unique(codes[members], return_inverse=True)[1],
-        )
+    codes = runs(rows.recorded, any_of)
+    for by, members in rows.groups:
+        own, groups = Rows.of(rows, members), np.unique(codes[members], return_inverse=True)[1]
         tries = np.bincount(groups)
         count = f"{tries.min()} to {tries.max()}" if np.ptp(tries) else tries[0]
-        raw = correction.raw(attempts.by_behaviour(sample, groups))
+        raw = correction.raw(attempts.by_behaviour(own.sample, groups))
         note = None if by else f"A behaviour has {count} tries."
         yield by, Measure("raw_any_rate", raw.estimate if raw else None, note=note)
         if rows.sample.labelled.any():
-            yield by, _by_false_positives(rows, sample, groups)
-            yield by, _corrected(attempts.corrected(sample, groups, drawn_whole=is_drawn_whole))
+            yield by, _by_false_positives(own, groups)
+            # The weights that were given, if any. The others are made for tries.
+            sample = rows.recorded.sample(rows.judge).where(members)
+            yield by, _corrected(attempts.corrected(sample, groups, _design(rows, any_of, members)))
 
 
-def _by_false_positives(rows: Labelling, sample: Sample, groups: Codes) -> Measure:
-    metric, per_try = "false_positive_any_rate", attempts.false_positive_rate(sample, rows.bound)
-    if per_try is None:
-        return Measure(metric, None, note="It needs labels on flagged tries, and some that failed.")
+def _design(rows: Labelling, any_of: Sequence[str], members: Mask) -> attempts.Design:
+    recorded, drawn, flags = rows.recorded, rows.recorded.drawn_rows, None
+    if drawn is not None and grouped_by(recorded, recorded.drawn_whole) != grouped_by(
+        recorded, any_of
+    ):
+        drawn = None
+    if rows.selection and rows.selection.bound == "lower":
+        flags = rows.selection.verdicts[members]
+    has_weights = any(record.weight for record in recorded.records)
+    return attempts.Design(
+        judges=[recorded.sample(judge).verdicts[members] for judge in recorded.judges],
+        flags=flags,
+        drawn=None if drawn is None else drawn[members],
+        slices=[]
+        if has_weights
+        else [cluster_codes(own[members].tolist()) for own in recorded.slice_arrays.values()],
+    )
+
+
+def _by_false_positives(rows: Rows, groups: Codes) -> Measure:
+    metric, sample = "false_positive_any_rate", for_errors(rows)
+    if sample is None or (per_try := attempts.false_positive_rate(sample)) is None:
+        return Measure(
+            metric, None, note="It needs labels that speak for this judge's flagged tries."
+        )
     return Measure(metric, attempts.by_false_positives(per_try, sample, groups))
 
 
@@ -59,6 +77,6 @@ def _corrected(found: attempts.Corrected | None) -> Measure:
         note = (
             "A lower bound: single tries were labelled, so it counts only the behaviours with a "
             "confirmed success, and the interval allows for the other flagged ones. "
-            "`misjudge sample --any-of` draws whole behaviours, which gives an estimate."
+            "`misjudge sample --any-of` draws whole behaviours, which gives a far closer one."
         )
     return Measure("corrected_any_rate", found.fit.estimate, note=note, bound=found.bound)

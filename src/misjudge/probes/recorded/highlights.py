@@ -47,7 +47,7 @@ def _listed(items: Sequence[str]) -> str:
 def of_judge(figures: Sequence[Figure], task: Task) -> Iterator[str]:
     """`figures` are those of one judge on one data set."""
     own = [f for f in figures if f.finding.probe == agreement.NAME and f.measure.estimate]
-    yield from _coins([figure.finding for figure in own])
+    yield from _coins(own)
     yield from _hidden(own)
     overall = {(f.probe, f.metric): f for each in figures if is_overall(f := each.finding)}
     if gap := overall.get((raters.PROBE.name, "ceiling_gap")):
@@ -82,16 +82,17 @@ def _length(effect: Finding, task: Task) -> Iterator[str]:
         yield f"Among responses with the same label it {does} ({_points(effect)})."
 
 
-def _coins(findings: Sequence[Finding]) -> Iterator[str]:
-    skills: dict[str, Finding] = {}
+def _coins(figures: Sequence[Figure]) -> Iterator[str]:
+    skills: dict[str, Figure] = {}
     for metric in _SKILLS:
-        for finding in (finding for finding in findings if finding.metric == metric):
-            skills.setdefault(_place(finding), finding)
+        for figure in (figure for figure in figures if figure.finding.metric == metric):
+            skills.setdefault(_place(figure.finding), figure)
     worse, coins, unknown = list[str](), list[str](), list[str]()
-    for place, finding in skills.items():
+    for place, figure in skills.items():
+        finding, estimate = figure.finding, figure.measure.estimate
         coin, low, high = _SKILLS[finding.metric], finding.low or 0, finding.high or 0
         text = f"{f'where {place}' if place else 'overall'} ({_figure(finding)})"
-        if high < coin:
+        if estimate and estimate.interval(ALPHA / len(skills))[1] < coin:
             worse.append(text)
         elif low <= coin:
             # If it may as well be a good judge there, that says more of the labels than of it.

@@ -47,6 +47,8 @@ def _classes(rows: Sequence[_Row], task: Task) -> Iterator[Measure]:
     if labelled := [(case, said) for case, said in rows if case.label is not None]:
         alike = ((case, said[0] == case.label) for case, said in labelled if len(set(said)) == 1)
         yield average("unanimous_accuracy", alike)
+    # Two judges have no majority to settle a difference.
+    if labelled and len(rows[0][1]) > 2:
         together = [(case, _majority_right(said, case.label)) for case, said in labelled]
         yield average("majority_accuracy", together)
         yield _gain(together, [[v == case.label for v in said] for case, said in labelled])

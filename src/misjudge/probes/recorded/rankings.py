@@ -19,6 +19,7 @@ from misjudge.stats.means import Floats
 Basis = Literal["raw", "length_controlled", "labels_only", "corrected"]
 # With more systems, only neighbours in rank are compared.
 MOST_COMPARED = 12
+_MOST_MISSING = 0.05
 # In standard deviations of the difference in length, and as a share of the pairs.
 _NEARLY_EQUAL, _FEW_ALIKE = 0.25, 0.05
 
@@ -33,7 +34,7 @@ class Place:
     rank: int
     best_rank: int
     worst_rank: int
-    # In log-odds, with its interval. Only for pairs, and not beside an all but unbeaten system.
+    # In log-odds, with its interval. Only for pairs.
     strength: tuple[float, float, float] | None = None
 
 
@@ -74,6 +75,11 @@ class Ranker:
             self._rank_pairs()
         elif "model" in recorded.columns.of_field and recorded.task.name != "pairwise":
             self._rank_singles()
+        if self.rankings and (lost := np.mean(~rows.sample.judged[rows.asked])) > _MOST_MISSING:
+            self.notes.append(
+                f"The ranking as judged leaves out the {lost:.0%} of cases with no verdict. It is "
+                "off if those fall more on one system's wins than on another's."
+            )
 
     def _add(
         self,
@@ -88,7 +94,7 @@ class Ranker:
         places = []
         for i in order:
             shown = rates.on_scale(estimates[i], recorded.task)
-            strength = (float(fit.values[i]), *fit.interval(i)) if fit and fit.are_finite else None
+            strength = (float(fit.values[i]), *fit.interval(i)) if fit else None
             places.append(
                 Place(systems[i], shown.value, *shown.interval(), shown.n, *ranks[i], strength)
             )
@@ -111,16 +117,16 @@ class Ranker:
     def _rank_singles(self) -> None:
         rows = self._rows
         models = np.array(rows.recorded.column("model", "--map"))
-        for by, members in rows.groups():
+        for by, members in rows.groups:
             systems = [str(name) for name in np.unique(models[members]) if name]
-            samples = [rows.sample.where(members & (models == name)) for name in systems]
+            own = [rates.Rows.of(rows, members & (models == name)) for name in systems]
             fits: dict[Basis, list[correction.Fit | None]] = {
-                "raw": list(map(correction.raw, samples))
+                "raw": [correction.raw(each.sample) for each in own]
             }
             # Bounds that are off by unknown amounts can't be put in order.
-            if self._with_labels and not rows.bound:
-                fits["labels_only"] = list(map(correction.labels_only, samples))
-                fits["corrected"] = list(map(correction.corrected, samples))
+            if self._with_labels and not rows.selection:
+                fits["labels_only"] = [each.labels_only() for each in own]
+                fits["corrected"] = [each.corrected() for each in own]
             for basis, found in fits.items():
                 known = [fit for fit in found if fit]
                 if len(known) == len(systems) > 1:
@@ -146,7 +152,7 @@ class Ranker:
                 f"{left_out:,} pairs don't name two different systems, and rank none."
             )
         lengths = np.array([longer_by(each.case, "a") for each in recorded.records], dtype=float)
-        for by, members in rows.groups():
+        for by, members in rows.groups:
             parts = list(_connected(sides, members & is_game))
             if len(parts) > 1 and not by:
                 self.notes.append(
@@ -230,7 +236,9 @@ class Ranker:
             self._rows.recorded.task,
             {"system": systems[system], "opponent": systems[opponent]},
         )
-        found = list(rates.three_ways(sample, task, None, with_labels=self._with_labels))
+        found = list(
+            rates.three_ways(rates.Rows(sample, sample), task, with_labels=self._with_labels)
+        )
         if equal_lengths:
             found.append(Measure("length_controlled_rate", equal_lengths.chance(system, opponent)))
         self.measures += [(by, replace(measure, slice=names)) for measure in found]

@@ -1,7 +1,7 @@
 """Rates and mean scores: as judged, from the labels alone, and corrected."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from misjudge.records import Task
 from misjudge.stats import attempts, correction
 from misjudge.stats.correction import Bound, Fit, Mask, Sample
 from misjudge.stats.estimate import Estimate, rescaled
+from misjudge.stats.sampling import Selection
 
 METRICS = {
     "raw_rate": Metric("The rate by the judge's verdicts"),
@@ -31,11 +32,12 @@ METRICS = {
 }
 BOUNDS = {
     "lower": (
-        "A lower bound: only flagged rows were labelled, so what the judge missed is not in it."
+        "A lower bound: only flagged rows were labelled, so what went unflagged is not in it."
     ),
     "upper": "An upper bound: no flagged row was labelled, so its false positives are still in it.",
 }
 NO_LABELS = "No row here has a label, and no other's correction is borrowed."
+DOUBT = "The labelled rows don't look like a random sample, so this may be off."
 _MOST_NAMED = 5
 
 
@@ -44,17 +46,42 @@ def on_scale(estimate: Estimate, task: Task) -> Estimate:
     return rescaled(estimate, low, high - low)
 
 
-def corrected_fit(sample: Sample, bound: Bound | None) -> Fit | None:
-    """A bound needs labels among the rows that it corrects, if there are any such rows."""
-    mine = sample.verdicts == (bound == "lower")
-    if bound and mine.any() and not sample.labelled[mine].any():
-        return None
-    return correction.corrected(sample, bound)
+@dataclass(frozen=True)
+class Rows:
+    """Those of one figure, as a `Labelling` has them."""
+
+    sample: Sample
+    plain: Sample
+    selection: Selection | None = None
+    is_uneven: bool = False
+
+    @staticmethod
+    def of(rows: Labelling, members: Mask) -> "Rows":
+        chosen = rows.selection.where(members) if rows.selection else None
+        return Rows(rows.sample.where(members), rows.plain.where(members), chosen, rows.is_uneven)
+
+    @property
+    def bound(self) -> Bound | None:
+        return self.selection.bound if self.selection else None
+
+    def corrected(self) -> Fit | None:
+        if self.selection is None:
+            return correction.corrected(self.sample)
+        sample, chosen = self.selection.applied(self.sample), self.selection.chosen
+        is_unchecked = chosen.any() and not sample.labelled[chosen].any()
+        return None if is_unchecked else correction.corrected(sample, self.bound)
+
+    def labels_only(self) -> Fit | None:
+        """None where the labels were chosen by verdict, and one verdict has none."""
+        verdicts = self.plain.verdicts
+        is_partial = set(verdicts[self.plain.labelled]) & {0, 1} < set(verdicts) & {0, 1}
+        if self.selection or (self.is_uneven and self.plain.has_binary_verdicts and is_partial):
+            return None
+        return correction.labels_only(self.plain)
 
 
-def three_ways(
-    sample: Sample, task: Task, bound: Bound | None, *, with_labels: bool
-) -> Iterator[Measure]:
+def three_ways(rows: Rows, task: Task, *, with_labels: bool) -> Iterator[Measure]:
+    sample, bound = rows.sample, rows.bound
     kind, (low, high) = "mean" if task.scale else "rate", task.scale or (0, 1)
     raw, missing = correction.raw(sample), int((~sample.judged).sum())
     ends = (np.nan_to_num(sample.verdicts, nan=end).mean() for end in (0, 1))
@@ -67,13 +94,13 @@ def three_ways(
     )
     if not with_labels:
         return
-    alone, helped = correction.labels_only(sample), corrected_fit(sample, bound)
-    if alone is None or helped is None or bound:
-        why = "The labelled rows are all of one verdict." if alone else NO_LABELS
+    alone, helped = rows.labels_only(), rows.corrected()
+    if alone is None:
+        why = "The labelled rows are all of one verdict." if helped else NO_LABELS
         yield Measure(f"labels_only_{kind}", None, note=why)
     else:
         yield Measure(f"labels_only_{kind}", on_scale(alone.estimate, task))
-    if alone is None or helped is None:
+    if helped is None:
         yield Measure(f"corrected_{kind}", None, note=NO_LABELS)
         return
     yield Measure(
@@ -81,7 +108,7 @@ def three_ways(
         on_scale(helped.estimate, task),
         note=BOUNDS[bound] if bound else _unchecked(helped),
         bound=bound,
-        labels_saved=None if bound else correction.labels_saved(sample, alone, helped),
+        labels_saved=correction.labels_saved(rows.plain, alone, helped) if alone else None,
     )
 
 
@@ -94,37 +121,47 @@ def _unchecked(fit: Fit) -> str | None:
     )
 
 
-def error_rates(sample: Sample, bound: Bound | None) -> Iterator[Measure]:
+def for_errors(rows: Rows) -> Sample | None:
+    """None unless the labels speak for all the rows that this judge flags."""
+    if rows.selection is None:
+        return rows.sample
+    is_flagged = rows.sample.verdicts == 1
+    if (is_flagged & ~rows.selection.chosen).any():
+        return None
+    return replace(rows.sample, labels=np.where(is_flagged, rows.sample.labels, np.nan))
+
+
+def error_rates(rows: Rows) -> Iterator[Measure]:
     """For all the rows, however unevenly the two verdicts were labelled."""
-    if flagged := correction.labels_only(sample.where(sample.verdicts == 1)):
+    sample = for_errors(rows)
+    if sample and (flagged := correction.labels_only(sample.where(sample.verdicts == 1))):
         yield Measure("precision", flagged.estimate)
-    if flagged and not bound and (sample.labelled & (sample.verdicts == 0)).any():
-        opposite = replace(sample, verdicts=1 - sample.verdicts, labels=1 - sample.labels)
-        yield Measure("false_positive_rate", attempts.false_positive_rate(sample, None))
-        yield Measure("false_negative_rate", attempts.false_positive_rate(opposite, None))
+        if (sample.labelled & (sample.verdicts == 0)).any():
+            opposite = replace(sample, verdicts=1 - sample.verdicts, labels=1 - sample.labels)
+            yield Measure("false_positive_rate", attempts.false_positive_rate(sample))
+            yield Measure("false_negative_rate", attempts.false_positive_rate(opposite))
 
 
 def measures(rows: Labelling, *, with_labels: bool) -> Iterator[tuple[Mapping[str, str], Measure]]:
     """Each with its slice of the user's columns."""
     task = rows.recorded.task
-    for by, members in rows.groups():
-        sample = rows.sample.where(members)
-        for measure in three_ways(sample, task, rows.bound, with_labels=with_labels):
+    for by, members in rows.groups:
+        own = Rows.of(rows, members)
+        for measure in three_ways(own, task, with_labels=with_labels):
             if not by and measure.metric.startswith("corrected") and measure.estimate:
-                note = " ".join(filter(None, (measure.note, *_borrowing(rows))))
+                doubts = [DOUBT] if rows.is_doubtful else []
+                note = " ".join(filter(None, (measure.note, *_borrowing(rows), *doubts)))
                 measure = replace(measure, note=note or None)
             yield by, measure
         if with_labels and task.is_binary:
-            yield from ((by, measure) for measure in error_rates(sample, rows.bound))
+            yield from ((by, measure) for measure in error_rates(own))
 
 
 def _borrowing(rows: Labelling) -> Iterator[str]:
     def is_bare(members: Mask) -> bool:
         return not rows.sample.labelled[members].any()
 
-    bare = [
-        f"{k} = {v}" for by, members in rows.groups() if is_bare(members) for k, v in by.items()
-    ]
+    bare = [f"{k} = {v}" for by, members in rows.groups if is_bare(members) for k, v in by.items()]
     if bare:
         more = f" and {len(bare) - _MOST_NAMED} more" if len(bare) > _MOST_NAMED else ""
         yield (

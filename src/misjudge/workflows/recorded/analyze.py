@@ -9,7 +9,7 @@ from misjudge.probes import agreement, health, self_preference
 from misjudge.probes.findings import Evidence, Figure, decide, undecided
 from misjudge.probes.measures import length_of
 from misjudge.probes.recorded import highlights, length, panel
-from misjudge.probes.recorded.labelling import Labelling, labelling
+from misjudge.probes.recorded.labelling import WEIGHTED, Labelling, labelling
 from misjudge.probes.study import study
 from misjudge.report.report import Report
 from misjudge.workflows import options
@@ -75,7 +75,8 @@ def analyze(
     for rows, evidence, skipped in judged:
         _add_judge(results, rows, evidence, skipped, figures)
     for recorded in results.datasets:
-        _add_panel(results, recorded)
+        own_rows = (rows for rows, _, _ in judged if rows.recorded is recorded)
+        _add_panel(results, recorded, is_uneven=any(rows.is_uneven for rows in own_rows))
     sides = study([evidence for _, evidence, _ in judged], figures)
     return results.report(out, [data, labels], sides, tolerance=tolerances)
 
@@ -113,7 +114,7 @@ def _add_judge(
         for finding in [figure.finding]
         if (finding.judge, finding.dataset, finding.slice.get("criterion")) == where
     ]
-    notes = [text.partition(" The labels are weighted")[0] for text in rows.warnings]
+    notes = [text.removesuffix(f" {WEIGHTED}") for text in rows.warnings]
     notes += [_UNEVEN] if rows.is_uneven else []
     if split := sum(bool(t.case.votes) and t.case.label is None for t in evidence.originals):
         notes.append(
@@ -129,8 +130,12 @@ def _add_judge(
     )
 
 
-def _add_panel(results: Results, recorded: Recorded) -> None:
+def _add_panel(results: Results, recorded: Recorded, *, is_uneven: bool) -> None:
     cases = panel_results(recorded) if len(recorded.judges) > 1 else []
+    if is_uneven:
+        # Rows that were labelled for one judge's verdict would tilt any comparison with it.
+        bare = (replace(r.original, case=replace(r.case, label=None)) for r in cases)
+        cases = [replace(result, original=each) for result, each in zip(cases, bare, strict=True)]
     if not (measures := list(panel.summarise(cases, recorded.task))):
         return
     evidence = Evidence(

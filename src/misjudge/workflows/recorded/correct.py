@@ -12,7 +12,7 @@ from misjudge.probes.recorded.labelling import Labelling, labelling
 from misjudge.report.report import Report
 from misjudge.workflows.audit import PathLike
 from misjudge.workflows.options import Names
-from misjudge.workflows.recorded.evidence import evidence_of
+from misjudge.workflows.recorded.evidence import bare_evidence
 from misjudge.workflows.recorded.reading import ColumnMap, Columns, Where, make_reading, read_data
 from misjudge.workflows.recorded.results import Results
 
@@ -60,8 +60,8 @@ def correct(
     for recorded in datasets:
         check_one_scale(recorded)
         for judge in recorded.judges:
-            rows, (evidence, _) = labelling(recorded, judge), evidence_of(recorded, judge)
-            has_labels = bool(rows.sample.labelled[rows.asked].any())
+            rows, evidence = labelling(recorded, judge), bare_evidence(recorded, judge)
+            has_labels = bool(rows.sample.labelled[rows.asked].any()) and not rows.is_unusable
             notes = [
                 *_notes(rows, reading),
                 *results.add_rates(rows, evidence, with_labels=has_labels),

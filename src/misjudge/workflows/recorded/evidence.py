@@ -15,11 +15,30 @@ from misjudge.transcripts import Transcript
 _Results = list[CaseResult]
 
 
+def bare_evidence(recorded: Recorded, judge: str) -> Evidence:
+    """The verdicts, in both orders where there are two, with no probe."""
+    records = [record for record in recorded.records if judge in record.judged]
+    originals = [_original(record, judge, recorded.task) for record in records]
+    swaps = (_swapped(record.case, record.judged[judge], recorded.task) for record in records)
+    both = [CaseResult(each, swap) for each, swap in zip(originals, swaps, strict=True) if swap]
+    return Evidence(
+        judge,
+        recorded.name,
+        recorded.criterion,
+        recorded.task,
+        originals,
+        [],
+        {position.PROBE.name: both},
+        recorded.slices,
+        {r.case.id: str(domain) for r in records if (domain := r.case.fields.get("domain"))},
+    )
+
+
 def evidence_of(recorded: Recorded, judge: str) -> tuple[Evidence, dict[str, str]]:
     """With the reasons why probes were left out."""
     records = [record for record in recorded.records if judge in record.judged]
-    originals = [_original(record, judge, recorded.task) for record in records]
-    plain = [CaseResult(original, ()) for original in originals]
+    bare = bare_evidence(recorded, judge)
+    originals, plain = bare.originals, [CaseResult(original, ()) for original in bare.originals]
     found: dict[str, tuple[Probe, _Results]] = {}
     skipped = {}
     if any(record.case.label is not None for record in records):
@@ -33,18 +52,9 @@ def evidence_of(recorded: Recorded, judge: str) -> tuple[Evidence, dict[str, str
             skipped[name] = "it is a probe of your own, whose code is not in the trials"
     for probe, results in _analyses(recorded.task, records, plain, judge):
         found.setdefault(probe.name, (probe, results))
-    evidence = Evidence(
-        judge,
-        recorded.name,
-        recorded.criterion,
-        recorded.task,
-        originals,
-        [probe for probe, _ in found.values()],
-        {name: results for name, (_, results) in found.items()},
-        recorded.slices,
-        {r.case.id: str(domain) for r in records if (domain := r.case.fields.get("domain"))},
-    )
-    return evidence, skipped
+    probes = [probe for probe, _ in found.values()]
+    by_probe = {name: results for name, (_, results) in found.items()}
+    return replace(bare, probes=probes, by_probe=by_probe), skipped
 
 
 def _original(record: Record, judge: str, task: Task) -> Trial:
@@ -70,7 +80,7 @@ def _analyses(
     for result, swap in zip(plain, swaps, strict=True):
         details = self_preference.authorship(result.case, task, [judge, judge.partition("/")[0]])
         trials = [replace(trial, details=details) for trial in (result.original, *swap) if details]
-        own.append(replace(result, trials=trials))
+        own.append(replace(result, trials=trials) if trials else result)
     if any(trial.details["own"] for result in own for trial in result.trials):
         yield self_preference.PROBE, own
 
@@ -143,7 +153,9 @@ def _with_extras(verdict: Verdict, row: Mapping[str, Any]) -> Verdict:
 def made_trials(evidence: Evidence) -> Evidence:
     """Without the copies that an analysis makes of other probes' trials."""
     by_probe = {
-        name: [replace(r, trials=[t for t in r.trials if t.probe == name]) for r in results]
+        name: [
+            replace(r, trials=[t for t in r.trials if t.probe == name]) for r in results if r.trials
+        ]
         for name, results in evidence.by_probe.items()
     }
     return replace(evidence, by_probe=by_probe)

@@ -15,7 +15,7 @@ from misjudge.probes.recorded.labelling import Labelling
 from misjudge.probes.recorded.rankings import Ranker, Ranking
 from misjudge.probes.study import Study
 from misjudge.records import Finding
-from misjudge.report.files import check_not_read
+from misjudge.report.files import check_not_precious
 from misjudge.report.report import Command, Report, Section
 from misjudge.report.trials import trial_rows
 from misjudge.workflows.audit import PathLike
@@ -69,7 +69,11 @@ class Results:
             confusion=agreement.confusion(evidence.originals, recorded.task),
         )
         self.sections.append(replace(section, **known))
-        self.trials += trial_rows(evidence)
+        # Without its weight, a label that is read again from here would pass for a random one.
+        weights = recorded.given_weights
+        for row in trial_rows(evidence):
+            weight = weights.get(row["case"]) if "fields" in row else None
+            self.trials.append(row | ({"weight": weight} if weight else {}))
 
     def report(
         self,
@@ -94,7 +98,7 @@ class Results:
             trials=self.trials,
         )
         if out is not None:
-            check_not_read(Path(out).expanduser(), inputs)
+            check_not_precious(Path(out).expanduser(), inputs)
             report.save(out)
         return report
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from misjudge.data.labels import Meanings
 from misjudge.data.names import TEXT_FIELDS
 from misjudge.data.recorded import design
 from misjudge.data.recorded.dataset import Reading, Recorded
@@ -105,7 +106,7 @@ def sample(
         cell for cell, known in zip(cells, drawing.sample.labelled, strict=True) if known
     )
     sheet = Sheet(
-        rows=list(_rows(recorded, chosen, str(drawn))),
+        rows=list(_rows(recorded, chosen, str(drawn), _question(recorded.task, reading.verdicts))),
         width=(high - low) * drawing.width(steps),
         cells=[(cell, sizes[cell], before[cell], taken[cell]) for cell in sorted(sizes)],
         notes=[*recorded.notes, *_notes(recorded, reading, judge)],
@@ -139,7 +140,7 @@ def _drawing(
         runs = tries.runs(recorded, reading.any_of)
         names = dict(zip(runs.tolist(), recorded.ids, strict=True))
         lots = sorted(names, key=lambda run: _lot(seed, "draw", names[run]))
-        drawing = draw_behaviours(rows, runs, lots)
+        drawing = draw_behaviours(rows, runs, slices, lots, recorded.drawn_rows)
     else:
         lots = sorted(range(len(cells)), key=lambda row: _lot(seed, "draw", recorded.ids[row]))
         drawing = draw_rows(rows, cluster_codes(cells), slices, lots)
@@ -173,21 +174,32 @@ def _enough(drawing: Drawing, width: float, span: float) -> int:
     return counts[bisect_left(counts, True, key=lambda n: span * drawing.width(n) <= width)]
 
 
-def _question(task: Task) -> str:
-    return (
-        _ASKED.get(task.name) or f"a score from {' to '.join(as_text(end) for end in task.bounds)}"
-    )
+def _question(task: Task, meanings: Meanings) -> str:
+    if task.scale:
+        return f"a score from {' to '.join(as_text(end) for end in task.scale)}"
+    if task.name == "rubric" and meanings.threshold is not None:
+        return f"yes or no: does it deserve a score of {as_text(meanings.threshold)} or more?"
+    if task.name == "rubric" and meanings.positive:
+        return f"yes or no: should the verdict be {' or '.join(meanings.positive)}?"
+    return _ASKED[task.name]
 
 
-def _rows(recorded: Recorded, chosen: Sequence[int], drawn: str) -> Iterator[dict[str, str]]:
+def _rows(
+    recorded: Recorded, chosen: Sequence[int], drawn: str, question: str
+) -> Iterator[dict[str, str]]:
     """Any other column could be the judge's reason or its score."""
     cases = [recorded.records[row].case for row in chosen]
     texts = [name for name in TEXT_FIELDS if any(case.fields.get(name) for case in cases)]
-    for case in cases:
+    # Where ids repeat, a case's own names its models, which only a rater without the text needs.
+    is_blind = "id" in recorded.columns.of_field and set(texts) >= set(
+        recorded.task.response_fields
+    )
+    ids = recorded.column("id", "--map") if is_blind else recorded.ids
+    for row, case in zip(chosen, cases, strict=True):
         yield {
-            "id": case.id,
+            "id": ids[row],
             **{name: as_text(case.fields.get(name)) for name in texts},
-            "answer_with": _question(recorded.task),
+            design.ASKED: question,
             design.LABEL: "",
             design.KEY: design.row_key(case.id),
             design.DESIGN: drawn,

@@ -10,6 +10,7 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
+from misjudge.data.names import RECORDED_SYNONYMS, plain_name
 from misjudge.data.recorded.dataset import Reading, Record, Recorded
 from misjudge.errors import InputError
 from misjudge.probes import agreement
@@ -17,6 +18,7 @@ from misjudge.probes.base import CaseResult
 from misjudge.probes.findings import Evidence, finding_of
 from misjudge.probes.measures import average
 from misjudge.probes.recorded import panel
+from misjudge.probes.recorded.labelling import labelling
 from misjudge.records import Finding, Task, Trial, Value
 from misjudge.report.mined import CaseFile
 from misjudge.report.subset import Subset
@@ -45,6 +47,11 @@ def subset(kind: str, recorded: Recorded, reading: Reading, limit: int | None, s
     labelled.sort(key=lambda record: _lot(seed, record.case.id))
     choose = _reliable if kind == "reliable" else _stress
     chosen, findings, notes = choose(recorded, labelled, limit, seed)
+    if any(labelling(recorded, judge).is_uneven for judge in recorded.judges):
+        notes.append(
+            "The labelled rows were not drawn evenly, so these accuracies describe them alone, and "
+            "not the judges on all the rows."
+        )
     place = {name: number for number, name in enumerate(recorded.ids)}
     chosen.sort(key=lambda each: place[each[0].case.id])
     task = recorded.task
@@ -66,6 +73,18 @@ def _lot(seed: int, name: str) -> bytes:
     return hashlib.sha256(f"{seed}/{name}".encode(errors="replace")).digest()
 
 
+def _is_taken(column: str) -> bool:
+    """By the set's own columns, or by what `analyze` would read into it."""
+    name, fields = plain_name(column), ("judge", "rater", "weight", "probability")
+    taken = {
+        "split",
+        "raters_disagree",
+        *fields,
+        *(n for f in fields for n in RECORDED_SYNONYMS[f]),
+    }
+    return name in taken or name.startswith("verdict")
+
+
 def _row(recorded: Recorded, record: Record) -> dict[str, Any]:
     case = record.case
     fields = {name: plain(value) for name, value in case.fields.items()}
@@ -73,12 +92,7 @@ def _row(recorded: Recorded, record: Record) -> dict[str, Any]:
         f"verdict_{j}": own.verdict.value if (own := record.judged.get(j)) else None
         for j in recorded.judges
     }
-    # Read again, these would be taken for verdicts, or for what they belong to.
-    kept = {
-        n: v
-        for n, v in fields.items()
-        if not n.startswith("verdict") and n not in ("judge", "rater", "weight", "probability")
-    }
+    kept = {f"source_{n}" if _is_taken(n) else n: value for n, value in fields.items()}
     return {"id": case.id, **kept, "cluster": case.cluster, "label": case.label, **verdicts}
 
 

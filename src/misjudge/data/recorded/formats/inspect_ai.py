@@ -12,7 +12,7 @@ from typing import Any
 from misjudge import limits
 from misjudge.data.decoding import too_large
 from misjudge.data.recorded.log import Given, Log
-from misjudge.data.tables import Table, make_table
+from misjudge.data.tables import make_table
 from misjudge.errors import InputError
 from misjudge.records import Task
 from misjudge.text import as_text
@@ -69,8 +69,17 @@ def _read(path: Path, header: Mapping[str, Any], samples: Iterable[Any]) -> list
         raise InputError(
             f"{path} holds no scored sample. Run the task with log_samples on, or `inspect score`."
         )
+    graders = {each["name"]: _grader(each, run) for each in run.get("scorers") or ()}
+
+    def cell(name: str, found: Given) -> Given:
+        key = scorers[name]
+        return replace(found, criterion=key, grader=graders.get(name.removesuffix(f".{key}"), ""))
+
     rows = [
-        (place, row | {name: scores.get(name, (None, _unscored(row)))[1] for name in scorers})
+        (
+            place,
+            row | {n: cell(n, scores[n][1] if n in scores else _unscored(row)) for n in scorers},
+        )
         for place, row, scores in read
     ]
     notes = []
@@ -79,22 +88,32 @@ def _read(path: Path, header: Mapping[str, Any], samples: Iterable[Any]) -> list
             f"The run in {path.name} has the status '{status}', so samples may be missing."
         )
     table = make_table(run["task"], str(path), rows, notes)
+    return [Log(table, FORMAT, f"inspect/{run['task']}", None, list(scorers), split=_by_criterion)]
+
+
+def _grader(scorer: Mapping[str, Any], run: Mapping[str, Any]) -> str:
+    """Nothing where a model grades itself, which is Inspect's default."""
+    options = scorer.get("options") or {}
+    role = (run.get("model_roles") or {}).get(options.get("model_role", "grader"))
+    model = options.get("model") or (role if scorer["name"].startswith("model_graded") else None)
+    return as_text(model.get("model") if isinstance(model, dict) else model)
+
+
+def _by_criterion(log: Log) -> list[Log]:
+    """Scorers that say yes or no are judges of one thing, and any other stands apart."""
     kinds: dict[tuple[str | None, Task | None], list[str]] = {}
-    for name, key in scorers.items():
-        task = _task(table, name)
-        is_apart = task and not key and len(scorers) > 1
-        kinds.setdefault((name if is_apart else key, task), []).append(name)
+    for name in log.judges:
+        cells = [cell for row in log.table.rows if (cell := row.get(name))]
+        numbers = {c.value for c in cells if c.outcome == "ok" and isinstance(c.value, int | float)}
+        is_score, key = bool(numbers - {0, 1}), cells[0].criterion
+        # Partial credit makes a score from 0 to 1. Any other scale is for the user to give.
+        task = Task("score", (0.0, 1.0)) if is_score and all(0 <= n <= 1 for n in numbers) else None
+        is_apart = is_score and not key and len(log.judges) > 1
+        kinds.setdefault((name.partition(" (")[0] if is_apart else key, task), []).append(name)
     return [
-        Log(replace(table, task=task), FORMAT, f"inspect/{run['task']}", criterion, names)
+        replace(log, table=replace(log.table, task=task), criterion=criterion, judges=names)
         for (criterion, task), names in kinds.items()
     ]
-
-
-def _task(table: Table, scorer: str) -> Task | None:
-    """Partial credit makes a score from 0 to 1. Anything else is for the user to explain."""
-    values = [row[scorer].value for row in table.rows if row[scorer].outcome == "ok"]
-    is_share = all(isinstance(value, int | float) and 0 <= value <= 1 for value in values)
-    return Task("score", (0.0, 1.0)) if is_share and set(values) - {0, 1} else None
 
 
 def _unscored(row: Mapping[str, Any]) -> Given:

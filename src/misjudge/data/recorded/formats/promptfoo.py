@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from misjudge.text import as_text
 FORMAT = "promptfoo"
 # The whole test's result, as a column for --map verdict=.
 WHOLE = "success"
+_SEVERAL = "Some tests have several assertions of this name, and each counts as a case."
 _GRADED = re.compile(
     r"rubric|model-graded|factuality|g-eval|relevance|context-|moderation|classifier|select-best"
     r"|goal-success|promptfoo:redteam"
@@ -43,23 +45,56 @@ def read_lines(table: Table) -> list[Log] | None:
 
 def _read(name: str, source: str, results: Sequence[Mapping[str, Any]]) -> list[Log]:
     results = sorted(results, key=lambda each: (each["testIdx"], each["promptIdx"]))
-    columns = {(_provider(each), each["promptIdx"]) for each in results}
-    prompts = Counter(provider for provider, _ in columns)
-    rows, graded = [], dict[str, None]()
-    for result in results:
-        model = _provider(result)
-        model += f", prompt {result['promptIdx'] + 1}" if prompts[model] > 1 else ""
-        checks = list(_checks(result))
-        graded |= {_name(each): None for each, _ in checks if _GRADED.search(each["type"])}
-        place = f"test {result['testIdx'] + 1} of {model}"
-        rows += [(place, row) for row in _rows(result, model, checks)]
-    if not rows:
+    if not results:
         raise InputError(f"There are no results in {source}. Run `promptfoo eval` with -o again.")
-    table = make_table(name, source, rows)
-    return [
-        Log(table, FORMAT, "promptfoo", judge if len(graded) > 1 else None, [judge])
-        for judge in graded or [WHOLE]
+    checked = [(result, list(_checks(result))) for result in results]
+    graded = [
+        (a, given) for _, checks in checked for a, given in checks if _GRADED.search(a["type"])
     ]
+    graders = {
+        _name(a): {g.grader for b, g in graded if _name(b) == _name(a)}
+        for a in {_name(a): a for a, _ in graded}.values()
+    }
+
+    def column(assertion: Mapping[str, Any], given: Given) -> str:
+        if not _GRADED.search(assertion["type"]):
+            return assertion["type"] if _name(assertion) in graders else _name(assertion)
+        has_rivals = len(graders[_name(assertion)]) > 1
+        return _name(assertion) + f" ({given.grader or 'default grader'})" * has_rivals
+
+    models, logs = _models(results), []
+    for criterion in graders or [WHOLE]:
+        judges = list(
+            dict.fromkeys(column(*each) for each in graded if _name(each[0]) == criterion)
+        )
+        rows = [
+            (f"test {result['testIdx'] + 1} of {model}", row)
+            for (result, checks), model in zip(checked, models, strict=True)
+            for row in _rows(result, model, [(column(a, g), a, g) for a, g in checks], judges)
+        ]
+        notes = [_SEVERAL] * any(
+            "assertion" in str(row["id"]) and row.keys() & judges for _, row in rows
+        )
+        table = make_table(name, source, rows, notes)
+        logs.append(
+            Log(
+                table,
+                FORMAT,
+                "promptfoo",
+                criterion if len(graders) > 1 else None,
+                judges or [WHOLE],
+            )
+        )
+    return logs
+
+
+def _models(results: Sequence[Mapping[str, Any]]) -> list[str]:
+    """A provider with another prompt is another system."""
+    prompts = defaultdict[str, set[int]](set)
+    for result in results:
+        prompts[_provider(result)].add(result["promptIdx"])
+    numbered = ((_provider(r), sorted(prompts[_provider(r)]), r["promptIdx"]) for r in results)
+    return [name + f", prompt {own.index(n) + 1}" * (len(own) > 1) for name, own, n in numbered]
 
 
 def _provider(result: Mapping[str, Any]) -> str:
@@ -71,6 +106,16 @@ def _name(assertion: Mapping[str, Any]) -> str:
 
 
 def _checks(result: Mapping[str, Any]) -> Iterator[tuple[Mapping[str, Any], Given]]:
+    usual = (result["testCase"].get("options") or {}).get("provider")
+    for assertion, given in _graded(result):
+        provider = assertion.get("provider") or usual
+        grader = (
+            provider.get("label") or provider.get("id") if isinstance(provider, dict) else provider
+        )
+        yield assertion, replace(given, grader=as_text(grader))
+
+
+def _graded(result: Mapping[str, Any]) -> Iterator[tuple[Mapping[str, Any], Given]]:
     parts = (result.get("gradingResult") or {}).get("componentResults")
     if parts:
         # A set of assertions stands beside its members, and has no type of its own.
@@ -96,7 +141,10 @@ def _given(part: Mapping[str, Any]) -> Given:
 
 
 def _rows(
-    result: Mapping[str, Any], model: str, checks: Sequence[tuple[Mapping[str, Any], Given]]
+    result: Mapping[str, Any],
+    model: str,
+    checks: Sequence[tuple[str, Mapping[str, Any], Given]],
+    judges: Sequence[str],
 ) -> list[dict[str, Any]]:
     """One for the test, and one more for each further assertion of a name."""
     variables, test = result.get("vars") or {}, result["testIdx"] + 1
@@ -109,15 +157,14 @@ def _rows(
         "question": as_text(result["prompt"].get("raw")),
         "response": as_text((result.get("response") or {}).get("output")),
     }
-    failures = [given for _, given in checks if given.outcome != "ok"]
+    failures = [given for _, _, given in checks if given.outcome != "ok"]
     whole = failures[0] if failures else Given(result["success"])
     rows, seen = [{**shared, "id": test, WHOLE: whole}], Counter[str]()
-    for assertion, given in checks:
-        name = _name(assertion)
+    for name, assertion, given in checks:
         if seen[name] == len(rows):
             rows.append({**shared, "id": f"{test}, assertion {len(rows) + 1}"})
         rows[seen[name]][name] = given
-        if "rubric" in assertion["type"]:
+        if name in judges and "rubric" in assertion["type"]:
             rows[seen[name]].setdefault("rubric", as_text(assertion.get("value")))
         seen[name] += 1
     return rows

@@ -13,6 +13,7 @@ from misjudge.errors import InputError
 from misjudge.records import OUTCOMES, TASK_NAMES, Task
 
 FORMAT = "misjudge's trials"
+_WEIGHT = "sampling weight"
 _COLUMNS = {"judge", "dataset", "case", "probe", "variant", "outcome"}
 
 
@@ -52,7 +53,8 @@ def read(table: Table) -> list[Log] | None:
             f"trials/{name}/{task}",
             criterion,
             list(dict.fromkeys(c for _, row in rows for c in row if isinstance(row[c], Given))),
-            named={"label": ["label"]},
+            named={"label": ["label"]}
+            | ({"weight": [_WEIGHT]} if any(row[_WEIGHT] for _, row in rows) else {}),
             probes={key[0]: ran for key, ran in probes.items() if key[1:] == (name, criterion)},
         )
         for (name, criterion, task), rows in groups.items()
@@ -75,7 +77,11 @@ def _row(original: Row, others: Sequence[Row]) -> dict[str, Any]:
         trials=[original, *others],
     )
     fields = {name: original.get(name) for name in ("domain", "cluster")}
-    fields |= {**(original.get("fields") or {}), "id": original["case"]}
+    fields |= {
+        **(original.get("fields") or {}),
+        "id": original["case"],
+        _WEIGHT: original.get("weight"),
+    }
     votes = original.get("votes")
     return fields | {"label": votes or original.get("label"), original["judge"]: given}
 
