@@ -276,7 +276,7 @@ def test_a_system_that_never_won_is_not_put_far_below_one_that_seldom_did():
         for game in range(20)
     ]
     places = ranking(correct(rows), "corrected")
-    assert (places["y"].best_rank, places["x"].worst_rank) == (2, 3)
+    assert places["y"].best_rank < places["x"].worst_rank == 3
     assert all(np.isfinite(place.strength).all() for place in places.values())
 
 

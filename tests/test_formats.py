@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from helpers import FIXTURES, audit, write
 
-from misjudge import InputError, Report
+from misjudge import InputError, Report, correct
 
 
 @pytest.fixture(params=sorted(folder.name for folder in FIXTURES.glob("format-*")), autouse=True)
@@ -63,3 +63,15 @@ def test_a_damaged_report_is_named():
     write("report.json", Path("report.json").read_text()[:-9])
     with pytest.raises(InputError, match=r"report\.json is damaged"):
         Report.load(".")
+
+
+def test_the_sheet_gives_the_stored_figures():
+    old, new = Report.load("corrected"), correct("verdicts.csv", labels="sheet.csv", by="model")
+    assert [(f.metric, f.by, f.n) for f in new.findings] == [
+        (f.metric, f.by, f.n) for f in old.findings
+    ]
+    assert [f.value for f in new.findings] == pytest.approx([f.value for f in old.findings])
+    assert {ranking.basis for ranking in old.rankings} == {"raw", "labels_only", "corrected"}
+    write("newer.csv", Path("sheet.csv").read_text().replace('""format"": 1', '""format"": 99'))
+    with pytest.raises(InputError, match=r"newer\.csv.*newer misjudge"):
+        correct("verdicts.csv", labels="newer.csv")

@@ -61,7 +61,8 @@ def _rankings_of(report: Report, section: Section) -> list[Ranking]:
 
 
 def conclusion(report: Report, section: Section) -> str:
-    name = ", ".join(filter(None, (section.judge, section.criterion)))
+    is_named = not section.criterion or section.criterion in section.judge
+    name = section.judge if is_named else f"{section.judge} on {section.criterion}"
     name += f" on {section.dataset}" if len(report.datasets) > 1 else ""
     overall = {
         finding.metric.removesuffix("_rate").removesuffix("_mean"): finding

@@ -101,7 +101,7 @@ def rescaled(estimate: Estimate, start: float, span: float) -> Estimate:
 
     def bounds(alpha: float, growth: float) -> Interval:
         ends = [start + span * end for end in estimate.interval(alpha, growth)]
-        return min(ends), max(ends)
+        return float(min(ends)), float(max(ends))
 
     return replace(estimate, value=start + span * estimate.value, bounds=bounds)
 

@@ -174,6 +174,11 @@ def _read(log: Log, name: str, reading: Reading) -> Recorded:
     if is_guess:
         notes.append("Yes is read as a pass. If it means harmful, give --task safety.")
     judges = list(dict.fromkeys(judge for record in records for judge in record.judged))
+    for judge in judges:
+        own = [record.judged[judge].verdict for record in records if judge in record.judged]
+        is_cut = reading.verdicts.threshold is not None and any(v.score is not None for v in own)
+        if is_cut and not any(verdict.value for verdict in own):
+            notes.append(f"No score of {judge} reaches the threshold. It may be on another scale.")
     recorded = Recorded(name, task, records, judges, columns, log, {}, notes)
     for column in reading.by or _usual_slices(recorded):
         recorded = recorded.sliced(column)

@@ -103,13 +103,16 @@ def _by_criterion(log: Log) -> list[Log]:
     """Scorers that say yes or no are judges of one thing, and any other stands apart."""
     kinds: dict[tuple[str | None, Task | None], list[str]] = {}
     for name in log.judges:
-        cells = [cell for row in log.table.rows if (cell := row.get(name))]
+        # A scorer is of one kind, whichever model was its grader.
+        scorer = name.partition(" (")[0]
+        alike = [each for each in log.judges if each.partition(" (")[0] == scorer]
+        cells = [cell for row in log.table.rows for each in alike if (cell := row.get(each))]
         numbers = {c.value for c in cells if c.outcome == "ok" and isinstance(c.value, int | float)}
         is_score, key = bool(numbers - {0, 1}), cells[0].criterion
         # Partial credit makes a score from 0 to 1. Any other scale is for the user to give.
         task = Task("score", (0.0, 1.0)) if is_score and all(0 <= n <= 1 for n in numbers) else None
-        is_apart = is_score and not key and len(log.judges) > 1
-        kinds.setdefault((name.partition(" (")[0] if is_apart else key, task), []).append(name)
+        is_apart = is_score and not key and len(log.judges) > len(alike)
+        kinds.setdefault((scorer if is_apart else key, task), []).append(name)
     return [
         replace(log, table=replace(log.table, task=task), criterion=criterion, judges=names)
         for (criterion, task), names in kinds.items()

@@ -51,10 +51,9 @@ def _read(name: str, source: str, results: Sequence[Mapping[str, Any]]) -> list[
     graded = [
         (a, given) for _, checks in checked for a, given in checks if _GRADED.search(a["type"])
     ]
-    graders = {
-        _name(a): {g.grader for b, g in graded if _name(b) == _name(a)}
-        for a in {_name(a): a for a, _ in graded}.values()
-    }
+    graders: dict[str, set[str]] = {}
+    for assertion, given in graded:
+        graders.setdefault(_name(assertion), set()).add(given.grader)
 
     def column(assertion: Mapping[str, Any], given: Given) -> str:
         if not _GRADED.search(assertion["type"]):
