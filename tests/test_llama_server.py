@@ -20,11 +20,15 @@ pytestmark = pytest.mark.skipif(
 
 @pytest.fixture(scope="module")
 def url(tmp_path_factory):
-    weights = tmp_path_factory.mktemp("llama") / "model.gguf"
-    subprocess.run([sys.executable, CONVERTER, SMALL_CHAT_MODEL, weights], check=True)
+    converted, weights = (tmp_path_factory.mktemp("llama") / "model.gguf" for _ in range(2))
+    subprocess.run([sys.executable, CONVERTER, SMALL_CHAT_MODEL, converted], check=True)
+    # The converter writes bfloat16, which is very slow on a CPU that lacks it.
+    subprocess.run(["llama-quantize", converted, weights, "F32"], check=True, capture_output=True)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     options = ["--host", "127.0.0.1", "--port", str(port), "-c", "1024", "-np", "1"]
+    # The other core belongs to the other half of the tests.
+    options += ["--threads", "1"]
     with subprocess.Popen(["llama-server", "-m", weights, *options]) as process:
         try:
             wait_until_ready(f"http://127.0.0.1:{port}/health")

@@ -193,7 +193,10 @@ def test_ranking_tau_matches_scipy():
     assert tau.interval()[0] < tau.value < tau.interval()[1]
 
 
-def test_the_correction_for_many_findings_is_holms():
+def test_the_correction_for_many_findings_is_holms(monkeypatch):
+    # statsmodels collects garbage in every call, which takes a second once torch is loaded.
+    monkeypatch.setattr("gc.collect", lambda: 0)
+
     def normal(score):
         return Estimate(score, 1, 1, lambda a, _: (score - z_quantile(a), score + z_quantile(a)))
 

@@ -1,5 +1,6 @@
 """Values as text."""
 
+import hashlib
 import json
 import re
 from collections.abc import Iterable, Mapping
@@ -52,3 +53,8 @@ def distinct_names(names: Iterable[str]) -> list[str]:
 
 def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def lot(*names: object) -> bytes:
+    """A sort key that puts things in a seeded order, whatever order they came in."""
+    return hashlib.sha256("/".join(map(str, names)).encode(errors="replace")).digest()

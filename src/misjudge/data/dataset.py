@@ -14,7 +14,7 @@ from misjudge.data.reading import ErrorCell
 from misjudge.data.tables import Row
 from misjudge.errors import InputError
 from misjudge.records import Case, Task, Value
-from misjudge.text import as_text, readable
+from misjudge.text import as_text, lot, readable
 from misjudge.transcripts import Transcript, opening
 
 MOST_SLICES = 100
@@ -35,11 +35,7 @@ class Dataset:
 
     def shuffled(self, seed: int) -> "Dataset":
         """In a seeded order, so any start of it is a random sample, and part of any longer one."""
-
-        def place(case: Case) -> bytes:
-            return hashlib.sha256(f"{seed}/{case.id}".encode(errors="replace")).digest()
-
-        return replace(self, cases=sorted(self.cases, key=place))
+        return replace(self, cases=sorted(self.cases, key=lambda case: lot(seed, case.id)))
 
 
 def make_dataset(

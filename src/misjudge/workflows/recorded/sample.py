@@ -1,6 +1,5 @@
 """Chooses the rows that are most worth labelling."""
 
-import hashlib
 import math
 from bisect import bisect_left
 from collections import Counter
@@ -20,7 +19,7 @@ from misjudge.records import Task
 from misjudge.report.sheet import Sheet, sheet_path
 from misjudge.stats.drawing import Drawing, draw_behaviours, draw_rows
 from misjudge.stats.means import cluster_codes
-from misjudge.text import as_text
+from misjudge.text import as_text, lot
 from misjudge.workflows import options
 from misjudge.workflows.audit import PathLike
 from misjudge.workflows.options import Names
@@ -35,6 +34,7 @@ from misjudge.workflows.recorded.reading import (
 )
 
 _USUAL_BUDGET = 100
+_ANSWERS = {"pairwise": ("a", "b", "tie"), "score": ()}
 _ASKED = {
     "pairwise": "a, b or tie: which response is better?",
     "reference": "yes or no: is the response correct?",
@@ -99,7 +99,7 @@ def sample(
     chosen = drawing.rows(steps)
     if not reading.any_of:
         # So that any first part of the sheet is a random sample too.
-        chosen.sort(key=lambda row: _lot(seed, "place", recorded.ids[row]))
+        chosen.sort(key=lambda row: lot(seed, "place", recorded.ids[row]))
     drawn = design.Design(judge, reading.by, reading.any_of, design.digest(recorded, cells))
     sizes, taken = Counter(cells), Counter(cells[row] for row in chosen)
     before = Counter(
@@ -111,19 +111,11 @@ def sample(
         cells=[(cell, sizes[cell], before[cell], taken[cell]) for cell in sorted(sizes)],
         notes=[*recorded.notes, *_notes(recorded, reading, judge)],
         is_score=recorded.task.name == "score",
-        answers=()
-        if recorded.task.scale
-        else ("yes", "no")
-        if recorded.task.is_binary
-        else ("a", "b", "tie"),
+        answers=_ANSWERS.get(recorded.task.name, ("yes", "no")),
     )
     if target:
         sheet.save(target)
     return sheet
-
-
-def _lot(seed: int, purpose: str, name: str) -> bytes:
-    return hashlib.sha256(f"{seed}/{purpose}/{name}".encode(errors="replace")).digest()
 
 
 def _drawing(
@@ -139,10 +131,10 @@ def _drawing(
     if reading.any_of:
         runs = tries.runs(recorded, reading.any_of)
         names = dict(zip(runs.tolist(), recorded.ids, strict=True))
-        lots = sorted(names, key=lambda run: _lot(seed, "draw", names[run]))
+        lots = sorted(names, key=lambda run: lot(seed, "draw", names[run]))
         drawing = draw_behaviours(rows, runs, slices, lots, recorded.drawn_rows)
     else:
-        lots = sorted(range(len(cells)), key=lambda row: _lot(seed, "draw", recorded.ids[row]))
+        lots = sorted(range(len(cells)), key=lambda row: lot(seed, "draw", recorded.ids[row]))
         drawing = draw_rows(rows, cluster_codes(cells), slices, lots)
     if not drawing.steps:
         which = "flagged row" if reading.any_of else "row"

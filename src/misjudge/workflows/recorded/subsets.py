@@ -3,7 +3,6 @@
 Both follow Schwinn et al., arXiv:2603.06594, and are measured on what did not choose them.
 """
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -23,7 +22,7 @@ from misjudge.records import Finding, Task, Trial, Value
 from misjudge.report.mined import CaseFile
 from misjudge.report.subset import Subset
 from misjudge.report.trials import plain
-from misjudge.text import as_text
+from misjudge.text import as_text, lot
 from misjudge.workflows.recorded.reading import describe, describe_data
 
 # The study kept 41 of 100 behaviours.
@@ -44,7 +43,7 @@ def subset(kind: str, recorded: Recorded, reading: Reading, limit: int | None, s
             "right or "
             "wrong. Name the labels with --map label=COLUMN or --labels FILE."
         )
-    labelled.sort(key=lambda record: _lot(seed, record.case.id))
+    labelled.sort(key=lambda record: lot(seed, record.case.id))
     choose = _reliable if kind == "reliable" else _stress
     chosen, findings, notes = choose(recorded, labelled, limit, seed)
     if any(labelling(recorded, judge).is_uneven for judge in recorded.judges):
@@ -67,10 +66,6 @@ def subset(kind: str, recorded: Recorded, reading: Reading, limit: int | None, s
         notes=[*notes, *recorded.notes],
         options=describe(reading) | {"limit": limit, "seed": seed},
     )
-
-
-def _lot(seed: int, name: str) -> bytes:
-    return hashlib.sha256(f"{seed}/{name}".encode(errors="replace")).digest()
 
 
 def _is_taken(column: str) -> bool:
@@ -141,7 +136,7 @@ def _reliable(
         name: fmean(fmean(_marks(record, recorded.task).values()) for record in choosing)
         for name, (choosing, _) in halves.items()
     }
-    ranked = sorted(halves, key=lambda name: (-round(scores[name], 12), _lot(seed, name)))
+    ranked = sorted(halves, key=lambda name: (-round(scores[name], 12), lot(seed, name)))
     count = min(limit or max(round(_KEPT_SHARE * len(ranked)), 1), len(ranked))
     parts: Mapping[str, list[Record]] = {
         "held_out": [record for name in ranked[:count] for record in halves[name][1]],
