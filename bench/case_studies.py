@@ -43,7 +43,7 @@ def rate_study(title, rows, truth, budget, draws, **options):
         hits = np.mean([each.low <= true.value <= each.high for each in drawn])
         error = np.mean([abs(each.value - true.value) for each in drawn])
         cells = [title if name == "All" else name, f"{raw[name].value:.1%}", text(first[name])]
-        cells += [f"{first[name].n}", f"{true.value:.1%}", f"{100 * error:.1f}", f"{hits:.0%}"]
+        cells += [f"{first[name].n}", f"{true.value:.1%}", f"{100 * error:.1f}", f"{hits:.1%}"]
         print(f"| {' | '.join(cells)} |", flush=True)
 
 
@@ -86,7 +86,7 @@ def mt_bench(data, draws, budget=300):
         error = np.mean([abs(each.value - true.value) for each in own])
         rank = f"{own[0].rank} ({own[0].best_rank}–{own[0].worst_rank})"
         cells = [system, text(raw[system]), text(own[0]), rank, f"{true.value:.1%}"]
-        print(f"| {' | '.join(cells)} | {100 * error:.1f} | {hits:.0%} |")
+        print(f"| {' | '.join(cells)} | {100 * error:.1f} | {hits:.1%} |")
 
 
 def main(data, draws):
