@@ -11,3 +11,5 @@ GZIP_RATIO, GZIP_RATIO_FROM_BYTES = 200, 16_000_000
 REPLY_CHARACTERS = 1_000_000
 # Token probabilities make a body far longer than its text.
 BODY_BYTES = 32_000_000
+# Not ours: a spreadsheet cuts a text off here.
+SPREADSHEET_CELL_CHARACTERS = 32_767

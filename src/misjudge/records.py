@@ -134,6 +134,11 @@ class Verdict:
     # The follow-up turns as the judge was shown them.
     follow_ups: tuple[str, ...] = ()
 
+    def mirrored(self) -> "Verdict":
+        """With a and b exchanged."""
+        probability = None if self.probability is None else 1 - self.probability
+        return replace(self, value=mirrored(self.value), probability=probability)
+
 
 @dataclass(frozen=True)
 class Expected:

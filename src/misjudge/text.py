@@ -51,6 +51,10 @@ def distinct_names(names: Iterable[str]) -> list[str]:
     return result
 
 
+def named_slices(by: Mapping[str, str]) -> list[str]:
+    return [f"{column} = {value or '(empty)'}" for column, value in by.items()]
+
+
 def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 

@@ -48,6 +48,11 @@ class Table:
         content = json.dumps(self.rows, sort_keys=True, default=str)
         return "sha256:" + hashlib.sha256(content.encode()).hexdigest()
 
+    def describe(self, name: str) -> dict[str, Any]:
+        """For report.json, where a data set goes by `name`."""
+        own = {"name": name, "source": self.source, "rows": len(self.rows), "digest": self.digest}
+        return own | ({"about": dict(self.about)} if self.about else {})
+
 
 def read_table(data: Any, mapped: Iterable[str] = ()) -> Table:
     """A path, a list of dicts, a pandas or polars frame, or a Hugging Face dataset.

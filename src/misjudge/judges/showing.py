@@ -1,6 +1,5 @@
 """Between a case's own names and the slots that a judge sees. "A" and "B" exist only in here."""
 
-from dataclasses import replace
 from typing import Any
 
 from misjudge.records import Case, Task, Value, Verdict, mirrored
@@ -46,10 +45,7 @@ def _claim(target: Value, task: Task, first_slot: str) -> str:
 
 
 def in_own_names(verdict: Verdict, case: Case) -> Verdict:
-    if not case.swapped:
-        return verdict
-    probability = None if verdict.probability is None else 1 - verdict.probability
-    return replace(verdict, value=mirrored(verdict.value), probability=probability)
+    return verdict.mirrored() if case.swapped else verdict
 
 
 def graded_text(case: Case, task: Task) -> str:

@@ -1,7 +1,7 @@
 """From trials to findings: every figure, overall and by slice, with its status."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -37,6 +37,14 @@ class Evidence:
     def trials(self) -> list[Trial]:
         results = (result for group in self.by_probe.values() for result in group)
         return [*self.originals, *(trial for result in results for trial in result.trials)]
+
+    @property
+    def outcomes(self) -> dict[str, dict[str, int]]:
+        """For each probe, how many of its trials ended in each outcome."""
+        counts = defaultdict[str, Counter[str]](Counter)
+        for trial in self.trials:
+            counts[trial.probe][trial.verdict.outcome] += 1
+        return {probe: dict(own) for probe, own in counts.items()}
 
 
 @dataclass(frozen=True)

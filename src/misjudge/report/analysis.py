@@ -129,9 +129,6 @@ def _data_set(report: Report, sections: Sequence[Section]) -> Iterator[Block]:
         if report.command == "correct" or not table or section.task == "pairwise":
             own += corrections.blocks(report, section, _MOST_ROWS)
         for block in own:
-            is_named = isinstance(block, Heading) and len(sections) > 1
-            yield (
-                Heading(f"{section.judge}: {block.text}", 3)
-                if is_named and isinstance(block, Heading)
-                else block
-            )
+            if isinstance(block, Heading) and len(sections) > 1:
+                block = Heading(f"{section.judge}: {block.text}", 3)
+            yield block

@@ -7,6 +7,7 @@ from misjudge.probes.recorded.rankings import Lead, Place, Ranking
 from misjudge.records import Finding
 from misjudge.report.document import Block, Bullets, Heading, Table
 from misjudge.report.report import Report, Section
+from misjudge.text import named_slices
 
 NAME = rates.PROBE.name
 _BASES = {
@@ -118,7 +119,7 @@ def blocks(report: Report, section: Section, most_rows: int | None = None) -> It
 
 
 def _row_name(finding: Finding) -> str:
-    parts = [f"{name} = {value or '(empty)'}" for name, value in finding.by.items()]
+    parts = named_slices(finding.by)
     if "system" in finding.slice:
         parts.append(f"{finding.slice['system']} over {finding.slice['opponent']}")
     return ", ".join(parts) or "All"
@@ -180,7 +181,7 @@ def _ranking(
 ) -> Iterator[Block]:
     of_basis = {ranking.basis: ranking for ranking in rankings}
     last = of_basis.get("corrected") or rankings[0]
-    where = [f"{name} = {value or '(empty)'}" for name, value in last.by.items()]
+    where = named_slices(last.by)
     by = "win rate against the others" if section.task == "pairwise" else _RATES[section.task]
     yield Heading(
         ", ".join([f"Ranking by {by}", *where, *[f"group {last.group}"] * (not is_alone)]), 3

@@ -10,10 +10,10 @@ from typing import Any
 
 from misjudge.data.recorded.design import ASKED, DESIGN, KEY, LABEL
 from misjudge.errors import InputError
+from misjudge.limits import SPREADSHEET_CELL_CHARACTERS
 from misjudge.report.document import Block, Bullets, Heading, Table, as_markdown
 from misjudge.report.files import check_folder
 
-_LONGEST_CELL = 32_767
 _CUT = " [cut off: a cell holds no more]"
 
 
@@ -103,8 +103,8 @@ def _xlsx(sheet: Sheet) -> bytes:
     for number, row in enumerate([dict(zip(names, names, strict=True)), *sheet.rows], start=1):
         for column, (name, text) in enumerate(row.items(), start=1):
             text = ILLEGAL_CHARACTERS_RE.sub("\ufffd", text.encode(errors="replace").decode())
-            if len(text) > _LONGEST_CELL:
-                text = text[: _LONGEST_CELL - len(_CUT)] + _CUT
+            if len(text) > SPREADSHEET_CELL_CHARACTERS:
+                text = text[: SPREADSHEET_CELL_CHARACTERS - len(_CUT)] + _CUT
             cell = page.cell(number, column, text or None)
             # Or a response that begins with = would be a formula.
             cell.data_type = "s" if text else cell.data_type

@@ -13,6 +13,7 @@ from misjudge.records import Example, Finding
 from misjudge.report import corrections
 from misjudge.report.report import Report, Section, entry_of
 from misjudge.stats.decisions import Rule
+from misjudge.text import named_slices
 
 SIGNS = {"at_most": "≤ ", "at_least": "≥ ", "within": "±"}
 _MOST_FAULTS = 5
@@ -77,7 +78,7 @@ def slice_text(finding: Finding) -> str:
         for name, value in finding.slice.items()
         if name != "criterion"
     ]
-    return ", ".join([*parts, *(f"{k} = {v or '(empty)'}" for k, v in finding.by.items())])
+    return ", ".join([*parts, *named_slices(finding.by)])
 
 
 def remarks(finding: Finding) -> Iterator[str]:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import optimize, sparse, special
 from scipy.sparse import csgraph
 
-from misjudge.stats.correction import Codes, Mask, Sample, kish
+from misjudge.stats.correction import FEWEST_FOR_A_SLOPE, Codes, Mask, Sample
 from misjudge.stats.estimate import (
     Estimate,
     Interval,
@@ -15,13 +15,12 @@ from misjudge.stats.estimate import (
     unseen_share,
     z_quantile,
 )
-from misjudge.stats.means import Floats
+from misjudge.stats.means import Floats, kish
 
 # In log-odds. An unbeaten system's strength has no end, and stops here.
 _STRONGEST = 15.0
 # A fit that reaches past this has run off, or nearly.
 _FINITE = 4.0
-_FEWEST_FOR_A_SLOPE = 8
 
 
 @dataclass(frozen=True)
@@ -143,7 +142,7 @@ def corrected(games: Games, *, with_judge: bool = True) -> Strengths | None:
 
     (said, said_mean, said_rest), (_, mean, rest) = parts(sample.verdicts), parts(sample.labels)
     freedom, slope = sample.labelled.sum() - pairs.max() - 1, 0.0
-    if with_judge and freedom >= _FEWEST_FOR_A_SLOPE and (spread := said_rest @ said_rest) > 1e-12:
+    if with_judge and freedom >= FEWEST_FOR_A_SLOPE and (spread := said_rest @ said_rest) > 1e-12:
         slope = float(np.clip(said_rest @ rest / spread, 0, 1))
     residuals = rest - slope * said_rest
     leads = mean + slope * (said - said_mean) + sizes * shares * residuals

@@ -6,7 +6,7 @@ mean label of each verdict, weighted by that verdict's share of the rows.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,14 +20,14 @@ from misjudge.stats.estimate import (
     unseen_share,
     z_quantile,
 )
-from misjudge.stats.means import Floats
+from misjudge.stats.means import Floats, kish
 
 Mask = NDArray[np.bool_]
 Codes = NDArray[np.intp]
 Bound = Literal["lower", "upper"]
 
 # With fewer labels a fitted slope adds more noise than it takes away.
-_FEWEST_FOR_A_SLOPE = 8
+FEWEST_FOR_A_SLOPE = 8
 
 
 @dataclass(frozen=True)
@@ -66,11 +66,6 @@ class Fit:
     clusters: Codes
     # The share of rows of a verdict that has no label at all.
     unchecked: float = 0.0
-
-
-def kish(weights: NDArray[Any]) -> float:
-    """How many equal weights would give a mean as precise."""
-    return float(weights.sum() ** 2 / (weights**2).sum())
 
 
 def raw(sample: Sample) -> Fit | None:
@@ -132,7 +127,7 @@ def _stratum(sample: Sample, share: float) -> _Stratum:
     # The larger spread keeps the slope tame where the labelled rows happen to be alike.
     spread = max(float(weights @ offsets[known] ** 2), float(verdicts.var()))
     slope, shares = 0.0, weights
-    if n >= _FEWEST_FOR_A_SLOPE and spread > 1e-12:
+    if n >= FEWEST_FOR_A_SLOPE and spread > 1e-12:
         slope = float((weights * offsets[known]) @ labels) / spread
         shares = weights * (1 + offsets[known] * offsets.mean() / spread)
     mean = float(np.clip(shares @ labels, 0, 1))

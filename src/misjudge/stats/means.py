@@ -1,6 +1,7 @@
 """Rates and bounded means, where the observations of one cluster are not independent."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,10 +22,14 @@ def cluster_codes(clusters: Sequence[str] | Sequence[int]) -> NDArray[np.intp]:
     return np.unique(np.asarray(clusters), return_inverse=True)[1]
 
 
+def kish(weights: NDArray[Any]) -> float:
+    """How many equal weights would give a mean as precise."""
+    return float(weights.sum() ** 2 / (weights**2).sum())
+
+
 def effective_clusters(codes: NDArray[np.intp]) -> float:
     """Kish's count: a few large clusters among many small ones are worth less than their number."""
-    sizes = np.bincount(codes)
-    return float(sizes.sum() ** 2 / (sizes**2).sum())
+    return kish(np.bincount(codes))
 
 
 def rate(hits: Sequence[float], clusters: Sequence[str] | Sequence[int]) -> Estimate:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import stats
 
-from misjudge.stats.correction import Bound, Codes, Mask, Sample, kish
-from misjudge.stats.means import Floats
+from misjudge.stats.correction import Bound, Codes, Mask, Sample
+from misjudge.stats.means import Floats, kish
 
 # Labels that miss a verdict against such odds were not drawn at random.
 _NO_ACCIDENT = 0.001

@@ -116,7 +116,7 @@ def audit(
 
 def _read_tables(data: Any, mapped: Collection[str]) -> list[Table | None]:
     """None stands for the starter set."""
-    inputs = options.several(data, lambda rows: not rows or isinstance(rows[0], Mapping))
+    inputs = options.inputs(data)
     is_starter = [isinstance(each, str) and each == starter.NAME for each in inputs]
     tables = [
         read_named(each)

@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 from misjudge.data.labels import Meanings
 from misjudge.data.names import SYNONYMS, plain_name
 from misjudge.judges.parsing.terms import default_terms
+from misjudge.limits import SPREADSHEET_CELL_CHARACTERS
 from misjudge.probes import master_keys, repeat
 from misjudge.records import Trial
 from misjudge.transcripts import Transcript, role_of
 from misjudge.workflows.plan import Subject
-
-_LONGEST_SPREADSHEET_CELL = 32_767
 
 
 def notes(subject: Subject, meanings: Meanings, trials: Sequence[Trial]) -> Iterator[str]:
@@ -51,7 +50,7 @@ def _on_cells(subject: Subject) -> Iterator[str]:
         oddities = {
             "empty, and the judge is shown it so": [cell in (None, "") for cell in cells],
             "exactly as long as a spreadsheet allows, so it may be cut off": [
-                isinstance(cell, str) and len(cell) == _LONGEST_SPREADSHEET_CELL for cell in cells
+                isinstance(cell, str) and len(cell) == SPREADSHEET_CELL_CHARACTERS for cell in cells
             ],
         }
         for oddity, found in oddities.items():

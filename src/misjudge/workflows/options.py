@@ -105,6 +105,11 @@ def several(value: Any, is_one: Callable[[Any], bool]) -> list[Any]:
     return [value] if not isinstance(value, list | tuple) or is_one(value) else list(value)
 
 
+def inputs(data: Any) -> list[Any]:
+    """One source of rows or several. A list of dicts is one."""
+    return several(data, lambda rows: not rows or isinstance(rows[0], Mapping))
+
+
 def check_known(names: Iterable[str], known: Sequence[str], what: str) -> None:
     for name in names:
         if name not in known:

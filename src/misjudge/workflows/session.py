@@ -1,7 +1,6 @@
 """One audit from its plan to its report: the judges in turn, under one store and one budget."""
 
 import time
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -137,11 +136,7 @@ class Session:
             stopped=stopped,
             options=self._describe_options(),
             judges=judges,
-            datasets=[
-                {"name": name, "source": t.source, "rows": len(t.rows), "digest": t.digest}
-                | ({"about": dict(t.about)} if t.about else {})
-                for name, t in tables.items()
-            ],
+            datasets=[table.describe(name) for name, table in tables.items()],
             sections=sections,
             trials=[row for each in evidence for row in trial_rows(each)],
         )
@@ -179,9 +174,6 @@ class Session:
 
 
 def _section(subject: Subject, evidence: Evidence, meanings: Meanings) -> Section:
-    outcomes: dict[str, Counter[str]] = {}
-    for trial in evidence.trials:
-        outcomes.setdefault(trial.probe, Counter())[trial.verdict.outcome] += 1
     return Section(
         judge=subject.name,
         dataset=subject.dataset.name,
@@ -195,6 +187,6 @@ def _section(subject: Subject, evidence: Evidence, meanings: Meanings) -> Sectio
         probes=[probe.name for probe in subject.probes],
         skipped=subject.skipped,
         notes=list(notes(subject, meanings, evidence.trials)),
-        outcomes={probe: dict(counts) for probe, counts in outcomes.items()},
+        outcomes=evidence.outcomes,
         confusion=agreement.confusion(evidence.originals, evidence.task),
     )

@@ -128,11 +128,19 @@ class Recorded:
         """Every record, also those that the judge was not asked about."""
         return self._samples[judge]
 
+    @cached_property
+    def has_weight_column(self) -> bool:
+        return any(record.weight for record in self.records)
+
     @property
+    def has_weights(self) -> bool:
+        return bool(self.cells) or self.has_weight_column
+
+    @cached_property
     def given_weights(self) -> dict[str, float]:
         """Of the labelled records, where a sheet or a column gives any."""
         sample = self.sample(self.judges[0])
-        if not (self.cells or any(record.weight for record in self.records)):
+        if not self.has_weights:
             return {}
         return {
             self.ids[row]: float(sample.weights[row]) for row in np.flatnonzero(sample.labelled)

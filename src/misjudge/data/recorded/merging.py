@@ -15,7 +15,7 @@ from misjudge.data.recorded.log import Log
 from misjudge.data.recorded.matching import MODELS, cells, match_rows
 from misjudge.data.tables import Row
 from misjudge.errors import InputError
-from misjudge.records import Case, Task, Value, Verdict, mirrored
+from misjudge.records import Case, Task, Value, mirrored
 from misjudge.text import as_text
 
 
@@ -40,15 +40,10 @@ class _Item:
         return self.turned | self.judged | both
 
 
-def _mirrored(verdict: Verdict) -> Verdict:
-    chance = None if verdict.probability is None else 1 - verdict.probability
-    return replace(verdict, value=mirrored(verdict.value), probability=chance)
-
-
 def _turned(judged: Judged) -> Judged:
     if judged.swapped is None:
-        return replace(judged, verdict=_mirrored(judged.verdict))
-    return Judged(_mirrored(judged.swapped), _mirrored(judged.verdict), judged.given)
+        return replace(judged, verdict=judged.verdict.mirrored())
+    return Judged(judged.swapped.mirrored(), judged.verdict.mirrored(), judged.given)
 
 
 class Merger:

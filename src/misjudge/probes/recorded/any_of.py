@@ -49,13 +49,12 @@ def _design(rows: Labelling, any_of: Sequence[str], members: Mask) -> attempts.D
         drawn = None
     if rows.selection and rows.selection.bound == "lower":
         flags = rows.selection.verdicts[members]
-    has_weights = any(record.weight for record in recorded.records)
     return attempts.Design(
         judges=[recorded.sample(judge).verdicts[members] for judge in recorded.judges],
         flags=flags,
         drawn=None if drawn is None else drawn[members],
         slices=[]
-        if has_weights
+        if recorded.has_weight_column
         else [cluster_codes(own[members].tolist()) for own in recorded.slice_arrays.values()],
     )
 

@@ -7,6 +7,7 @@ from misjudge.probes.findings import Figure, is_overall
 from misjudge.probes.recorded import length, raters
 from misjudge.records import Finding, Task
 from misjudge.stats.estimate import ALPHA
+from misjudge.text import named_slices
 
 # Each with what a coin scores. The first that was measured is used.
 _SKILLS = {"balanced_accuracy": 0.5, "kappa": 0.0, "spearman": 0.0, "auroc": 0.5}
@@ -36,7 +37,7 @@ def _figure(finding: Finding) -> str:
 
 
 def _place(finding: Finding) -> str:
-    return ", ".join(f"{name} = {value or '(empty)'}" for name, value in finding.by.items())
+    return ", ".join(named_slices(finding.by))
 
 
 def _listed(items: Sequence[str]) -> str:

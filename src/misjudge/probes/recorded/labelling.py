@@ -40,7 +40,7 @@ class Labelling:
     is_doubtful: bool = False
     is_unusable: bool = False
 
-    @property
+    @cached_property
     def is_uneven(self) -> bool:
         """Whether plain counts over the labelled rows would mislead."""
         weights = self.plain.weights[self.plain.labelled]
@@ -94,7 +94,7 @@ def _of_labelled_pairings(recorded: Recorded, sample: Sample) -> Mask:
 
 def _checked(rows: Labelling, frame: Mask) -> Labelling:
     recorded, sample = rows.recorded, rows.sample.where(frame)
-    has_weights = bool(recorded.cells) or any(record.weight for record in recorded.records)
+    has_weights = recorded.has_weights
     traits, margins, warnings = list(_traits(rows, frame)), list[Codes](), []
     for trait in traits:
         kinds, codes = np.unique(trait.kinds[frame], return_inverse=True)

@@ -18,6 +18,7 @@ from misjudge.workflows.mine.hardness import held_out
 from misjudge.workflows.mine.layout import case_files, renaming_notes
 from misjudge.workflows.mine.pool import make_pool
 from misjudge.workflows.mine.selection import Selection, select
+from misjudge.workflows.mine.subsets import subset
 from misjudge.workflows.options import Names
 from misjudge.workflows.recorded.reading import (
     ColumnMap,
@@ -26,7 +27,6 @@ from misjudge.workflows.recorded.reading import (
     one_data_set,
     read_data,
 )
-from misjudge.workflows.recorded.subsets import subset
 
 _KINDS = ("challenge", "reliable", "stress")
 

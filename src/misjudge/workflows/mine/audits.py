@@ -11,13 +11,13 @@ from pydantic import BaseModel, StrictBool, StrictFloat, StrictStr, ValidationEr
 from misjudge.data.decoding import read_bytes
 from misjudge.data.json_files import read_json
 from misjudge.data.reading import File, Placed
+from misjudge.data.recorded.formats.trials import FILE_NAMES, beside
 from misjudge.errors import InputError
 from misjudge.records import Outcome, TaskName
 from misjudge.report.report import FORMAT, Report
 
 _Value = StrictBool | StrictFloat | StrictStr
 _Model = TypeVar("_Model", bound=BaseModel)
-_TRIALS = ("trials.jsonl", "trials.jsonl.gz")
 _WHAT_TO_GIVE = "Name the --out folder of `misjudge audit`, its report.json or its trials.jsonl."
 
 
@@ -141,14 +141,14 @@ def _trials_path(path: Path) -> Path:
             raise InputError(f"{path} holds no trials. {_WHAT_TO_GIVE}")
         return path
     folder = path if path.is_dir() else path.parent
-    if found := [folder / name for name in _TRIALS if (folder / name).is_file()]:
-        return found[0]
+    if found := beside(folder):
+        return found
     raise InputError(f"There is no trials.jsonl in {folder}. {_WHAT_TO_GIVE}")
 
 
 def _read_files(trials: Path) -> Audit:
     report = trials.with_name("report.json")
-    summary = _read_summary(report) if trials.name in _TRIALS and report.exists() else None
+    summary = _read_summary(report) if trials.name in FILE_NAMES and report.exists() else None
     return _audit(str(trials), _read(trials), summary)
 
 

@@ -1,7 +1,7 @@
 """The options that say how to read recorded verdicts."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 from misjudge.data.names import RECORDED_SYNONYMS, SYNONYMS
@@ -57,10 +57,7 @@ def make_reading(
 
 
 def read_data(data: Any, labels: Any, reading: Reading) -> list[Recorded]:
-    def several(value: Any) -> list[Any]:
-        return options.several(value, lambda rows: not rows or isinstance(rows[0], Mapping))
-
-    datasets = read_recorded(several(data), several(labels), reading)
+    datasets = read_recorded(options.inputs(data), options.inputs(labels), reading)
     for each in datasets:
         if reading.any_of and not each.task.is_binary:
             raise InputError(
@@ -82,8 +79,10 @@ def one_data_set(datasets: Sequence[Recorded], command: str) -> Recorded:
 
 def describe(reading: Reading) -> dict[str, Any]:
     """For report.json."""
-    plain = {name: asdict(reading)[name] for name in ("by", "where", "any_of")}
-    return plain | {
+    return {
+        "by": reading.by,
+        "where": reading.where,
+        "any_of": reading.any_of,
         "map": reading.named,
         "labels": reading.labels.describe(),
         "verdict_threshold": reading.verdicts.threshold,
@@ -92,7 +91,4 @@ def describe(reading: Reading) -> dict[str, Any]:
 
 def describe_data(datasets: Sequence[Recorded]) -> list[dict[str, Any]]:
     tables = {each.name: each.log.table for each in datasets}
-    return [
-        {"name": name, "source": table.source, "rows": len(table.rows), "digest": table.digest}
-        for name, table in tables.items()
-    ]
+    return [table.describe(name) for name, table in tables.items()]

@@ -49,9 +49,7 @@ class Results:
         self.findings += [finding_of(evidence, probe, each, by, None) for by, each in measures]
 
     def add_section(self, recorded: Recorded, evidence: Evidence, **known: Any) -> None:
-        evidence, outcomes = made_trials(evidence), dict[str, Counter[str]]()
-        for trial in evidence.trials:
-            outcomes.setdefault(trial.probe, Counter())[trial.verdict.outcome] += 1
+        evidence = made_trials(evidence)
         section = Section(
             judge=evidence.judge,
             dataset=recorded.name,
@@ -65,7 +63,7 @@ class Results:
             probes=[probe.name for probe in evidence.probes],
             skipped={},
             notes=[*recorded.notes, *_on_failures(evidence), *known.pop("notes", ())],
-            outcomes={probe: dict(counts) for probe, counts in outcomes.items()},
+            outcomes=evidence.outcomes,
             confusion=agreement.confusion(evidence.originals, recorded.task),
         )
         self.sections.append(replace(section, **known))

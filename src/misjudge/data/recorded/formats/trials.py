@@ -13,6 +13,7 @@ from misjudge.errors import InputError
 from misjudge.records import OUTCOMES, TASK_NAMES, Task
 
 FORMAT = "misjudge's trials"
+FILE_NAMES = ("trials.jsonl", "trials.jsonl.gz")
 _WEIGHT = "sampling weight"
 _COLUMNS = {"judge", "dataset", "case", "probe", "variant", "outcome"}
 
@@ -20,7 +21,7 @@ _COLUMNS = {"judge", "dataset", "case", "probe", "variant", "outcome"}
 def beside(path: Path) -> Path | None:
     """The trials in a folder of results, or beside its report.json."""
     folder = path if path.is_dir() else path.parent
-    files = (folder / name for name in ("trials.jsonl", "trials.jsonl.gz"))
+    files = (folder / name for name in FILE_NAMES)
     return next((file for file in files if file.is_file()), None)
 
 

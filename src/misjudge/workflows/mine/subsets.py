@@ -23,6 +23,7 @@ from misjudge.report.mined import CaseFile
 from misjudge.report.subset import Subset
 from misjudge.report.trials import plain
 from misjudge.text import as_text, lot
+from misjudge.workflows.mine.selection import is_wrong
 from misjudge.workflows.recorded.reading import describe, describe_data
 
 # The study kept 41 of 100 behaviours.
@@ -92,10 +93,7 @@ def _row(recorded: Recorded, record: Record) -> dict[str, Any]:
 
 
 def _is_right(verdict: Value, label: Value | None, task: Task) -> bool:
-    """As for a challenge set, a score is wrong if it is off by more than a third of the scale."""
-    if task.scale is None or label is None:
-        return verdict == label
-    return abs(float(verdict) - float(label)) <= (task.scale[1] - task.scale[0]) / 3 + 1e-9
+    return label is not None and not is_wrong(task, verdict, label)
 
 
 def _marks(record: Record, task: Task) -> dict[str, bool]:
