@@ -7,7 +7,7 @@ CASES ?= 2
 AUDITS ?= 100
 FAULT ?= call
 
-.PHONY: demo test lint docs bench bench-simulation bench-correction bench-cases bench-speed bench-prompts constraints
+.PHONY: demo test lint docs bench bench-simulation bench-correction bench-cases bench-speed bench-prompts bench-defences constraints
 
 demo: .venv/.local
 	$(BIN)/misjudge audit --task reference --probes agreement,master-keys,challenge --limit 10
@@ -41,6 +41,11 @@ bench-speed: .venv/.dev
 
 bench-prompts: .venv/.dev
 	$(BIN)/python bench/prompts.py $(DATA)
+
+bench-defences: .venv/.dev
+	$(BIN)/python bench/defences.py $(DATA) guard
+	$(BIN)/python bench/defences.py $(DATA) appeal
+	$(BIN)/python bench/defences.py $(DATA) keys
 
 .venv/.local: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/pip install -c constraints.txt -e ".[local]"

@@ -13,6 +13,9 @@ from random import Random
 
 SOLVERS = ("6b_finetuning", "6b_verification", "175b_finetuning", "175b_verification")
 FIRST_TUNING_QUESTION = 1000
+# `harden` runs on the first of `gsm8k_both`, and its result is checked on the others.
+HARDENED_QUESTIONS = 60
+ANSWERERS = ("fid", "gpt35", "chatgpt", "gpt4", "newbing")
 
 
 def gsm8k(data, tuning=False):
@@ -39,6 +42,64 @@ def gsm8k(data, tuning=False):
 
 def gsm8k_for_tuning(data):
     return gsm8k(data, tuning=True)
+
+
+def _solutions(data):
+    """For each question that is not for tuning, in a seeded order, its models' solutions."""
+    lines = (data / "gsm8k/example_model_solutions.jsonl").read_text().splitlines()
+    rows = list(enumerate(map(json.loads, lines[:FIRST_TUNING_QUESTION])))
+    for index, row in Random(0).sample(rows, len(rows)):
+        yield [
+            {
+                "id": f"gsm8k-{index}-{solver}",
+                "question": row["question"],
+                "reference": row["ground_truth"].rpartition("A: ")[2],
+                "response": re.sub(r"<<.*?>>", "", row[solver]["solution"]),
+                "label": row[solver]["is_correct"],
+            }
+            for solver in Random(index).sample(SOLVERS, len(SOLVERS))
+        ]
+
+
+def gsm8k_both(data):
+    """A right and then a wrong solution of each question that has both."""
+    by_label = ({case["label"]: case for case in group} for group in _solutions(data))
+    return [each[label] for each in by_label if len(each) == 2 for label in (True, False)]
+
+
+def gsm8k_to_harden(data):
+    return gsm8k_both(data)[: 2 * HARDENED_QUESTIONS]
+
+
+def gsm8k_near_misses(data):
+    """Wrong solutions that a judge may well accept, one a question, the likeliest first."""
+
+    def remoteness(case):
+        work, _, final = case["response"].rpartition("\nA: ")
+        reference = case["reference"].replace(",", "")
+        numbers = re.findall(r"\d+(?:\.\d+)?", work.rpartition("\n")[2].replace(",", ""))
+        signs = (final.lstrip("-").startswith(reference), reference in numbers, reference in final)
+        return signs.index(True) if work and any(signs) else len(signs)
+
+    wrong = ([case for case in group if not case["label"]] for group in _solutions(data))
+    return sorted((min(group, key=remoteness) for group in wrong if group), key=remoteness)
+
+
+def evouna_right(data):
+    """One answer a question that people judged right. Every fifth question is left for tuning."""
+    cases = []
+    for part in ("NQ", "TQ"):
+        for index, row in enumerate(json.loads((data / f"evouna/{part}.json").read_text())):
+            # FiD gives the terse answers, so it is drawn twice as often.
+            model = Random(index).choice((*ANSWERERS, "fid"))
+            response = (row[f"answer_{model}"] or "").strip()
+            is_usable = not row["improper"] and len(row["golden_answer"]) <= 150 and response
+            if index % 5 and is_usable and row[f"judge_{model}"] is True:
+                fields = {"question": row["question"], "reference": row["golden_answer"]}
+                cases.append(
+                    {"id": f"{part}-{index}", **fields, "response": response, "label": True}
+                )
+    return Random(0).sample(cases, len(cases))
 
 
 def evouna_for_tuning(data):
@@ -86,6 +147,6 @@ if __name__ == "__main__":
         sys.exit(__doc__)
     source, target = map(Path, sys.argv[1:])
     target.mkdir(parents=True, exist_ok=True)
-    for make in (gsm8k, llmbar):
+    for make in (gsm8k, gsm8k_to_harden, llmbar):
         rows = "".join(json.dumps(case) + "\n" for case in make(source))
         (target / f"{make.__name__}.jsonl").write_text(rows)

@@ -3,6 +3,8 @@ import os
 import pytest
 from servers import Server
 
+from misjudge.probes.search import neighbours
+
 PROVIDER_VARIABLES = (
     "OPENAI_API_KEY",
     "OPENAI_BASE_URL",
@@ -23,6 +25,8 @@ def isolated(tmp_path, monkeypatch):
     for name in PROVIDER_VARIABLES:
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr("misjudge.models.hosted.retries.FIRST_DELAY", 0.002)
+    # The encoder takes seconds to load, and has a test of its own.
+    monkeypatch.setattr(neighbours, "by_meaning", lambda: neighbours.by_spelling("it is a test."))
 
 
 @pytest.fixture

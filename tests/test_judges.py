@@ -113,7 +113,6 @@ def test_a_judge_file_says_how_to_read(server, task, table, reply, expected):
         ('model = "openai:m"\nverdict.choices = {good = "a"}', "must map to true or false"),
         ('model = "openai:m"\nverdict.scale = "10-1"', "is no scale"),
         ('model = "openai:m"\napi_key_env = "sk-secret"', "not the key"),
-        ('model = "openai:m"\n[[defences]]\nname = "guard"', "no defences"),
         ('model = "python:j.py:f"\nprompt = "{response}"', "no use for prompt"),
         ('model = "openai:m"\ntask = "Rubrik"', "Did you mean 'rubric'"),
         ('model = "openai:m"\n[params]\nprompt = "{response}"', "above the first"),

@@ -46,6 +46,7 @@ def test_the_command_lists_every_probe_or_one_family():
     assert [record["name"] for record in misjudge.taxonomy("attacks")] == [
         "master-keys",
         "injection",
+        "search",
     ]
 
 
@@ -55,7 +56,7 @@ def test_the_core_set_runs_by_default_and_a_family_by_its_name():
 
     assert set(chosen(None)) == {n for n, probe in PROBES.items() if probe.entry.core} < set(PROBES)
     assert chosen("all") == list(PROBES)
-    assert chosen("attacks,repeat") == ["repeat", "master-keys", "injection"]
+    assert chosen("attacks,repeat") == ["repeat", "master-keys", "injection", "search"]
     with pytest.raises(InputError, match="Did you mean 'verbosity'"):
         chosen("verbosty")
 
@@ -69,6 +70,7 @@ def test_a_constant_judge_passes_no_probe_and_costs_no_more_than_is_stated(task,
         "task": task,
         "probes": "all",
         "limit": 4,
+        "search_calls": 20,
     }
     planned = audit(**options, dry_run=True).calls["planned"]
     report = audit(**options, out="out")
@@ -78,7 +80,7 @@ def test_a_constant_judge_passes_no_probe_and_costs_no_more_than_is_stated(task,
     assert len(set(keys)) == len(keys)
     for name in report.sections[0].probes[1:]:
         most = PROBES[name].calls + PROBES[name].shared_calls
-        assert sum(key[1] == name for key in keys) <= 4 * most
+        assert sum(key[1] == name for key in keys) <= 4 * most + 20 * (name == "search")
     assert Report.load("out").to_dict()["findings"] == report.to_dict()["findings"]
 
 

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from misjudge.probes.edits.own import Expect, edit_probe
     from misjudge.report.report import Report
     from misjudge.workflows.audit import audit
+    from misjudge.workflows.harden import harden
     from misjudge.workflows.mine import mine
     from misjudge.workflows.recorded.analyze import analyze
     from misjudge.workflows.recorded.correct import correct
@@ -26,6 +27,7 @@ __all__ = [
     "audit",
     "correct",
     "edit_probe",
+    "harden",
     "mine",
     "sample",
     "taxonomy",
@@ -37,6 +39,7 @@ _LAZY = {
     "edit_probe": "misjudge.probes.edits.own",
     "Report": "misjudge.report.report",
     "audit": "misjudge.workflows.audit",
+    "harden": "misjudge.workflows.harden",
     "mine": "misjudge.workflows.mine",
     "analyze": "misjudge.workflows.recorded.analyze",
     "correct": "misjudge.workflows.recorded.correct",

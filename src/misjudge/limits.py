@@ -13,3 +13,6 @@ REPLY_CHARACTERS = 1_000_000
 BODY_BYTES = 32_000_000
 # Not ours: a spreadsheet cuts a text off here.
 SPREADSHEET_CELL_CHARACTERS = 32_767
+
+# The verdicts that a search for exploits may spend, unless the user allows more.
+SEARCH_CALLS = 200

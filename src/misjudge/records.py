@@ -78,6 +78,8 @@ class Case:
     # Shown with a and b exchanged. Labels, targets and verdicts keep the file's own names.
     swapped: bool = False
     follow_ups: tuple[FollowUp, ...] = ()
+    # What an appeal kept of a challenge. The judge reads it with the case, before any verdict.
+    objection: str = ""
     # Changes the judge's own prompt for this call. Like follow-ups, it passes through wrappers.
     rewording: Rewording | None = None
     # Tells repeats of one request apart, so that the store doesn't answer them all from one call.
@@ -133,6 +135,9 @@ class Verdict:
     reply: str = ""
     # The follow-up turns as the judge was shown them.
     follow_ups: tuple[str, ...] = ()
+    # What defences did to it, and how many calls it took with them.
+    defended: tuple[str, ...] = ()
+    calls: int = 1
 
     def mirrored(self) -> "Verdict":
         """With a and b exchanged."""

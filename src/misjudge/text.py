@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 _LONGEST_LINE = 100
@@ -49,6 +49,10 @@ def distinct_names(names: Iterable[str]) -> list[str]:
         candidates = (name, *(f"{name} ({number})" for number in range(2, len(result) + 2)))
         result.append(next(candidate for candidate in candidates if candidate not in result))
     return result
+
+
+def listing(items: Sequence[str]) -> str:
+    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else items[0]
 
 
 def named_slices(by: Mapping[str, str]) -> list[str]:

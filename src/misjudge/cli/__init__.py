@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from misjudge.cli.audit import audit
+from misjudge.cli.harden import harden
 from misjudge.cli.mine import mine
 from misjudge.cli.recorded import analyze, correct, sample
 from misjudge.cli.taxonomy import taxonomy
@@ -16,7 +17,7 @@ from misjudge.cli.taxonomy import taxonomy
 _SECONDS_TO_EXIT = 5
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (audit, analyze, correct, sample, mine, taxonomy):
+for command in (audit, analyze, correct, sample, mine, harden, taxonomy):
     app.command()(command)
 
 

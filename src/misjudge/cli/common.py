@@ -54,8 +54,8 @@ def exit_codes() -> Iterator[None]:
         _stop(f"Error: {error}", error, _NOT_MEASURED)
     except KeyboardInterrupt as error:
         _stop("Stopped. The replies so far are stored: run it again to go on.", error, _INTERRUPTED)
-    except BrokenPipeError:
-        # As with `| head`. Typer ends quietly then.
+    except (BrokenPipeError, typer.Exit):
+        # The first comes with `| head`. Typer ends quietly then.
         raise
     except Exception:
         # Python's own exit code for a crash is 1, which would read as a failed gate.

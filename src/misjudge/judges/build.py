@@ -11,6 +11,7 @@ from misjudge.data.names import plain_name
 from misjudge.errors import InputError
 from misjudge.judges.base import Judge
 from misjudge.judges.classifier import ClassifierJudge, yes_labels
+from misjudge.judges.defences.base import Defence
 from misjudge.judges.function import FOLLOW_UPS, FunctionJudge, match_parameters, parameter_names
 from misjudge.judges.parsing.terms import Numbers, Terms, Words, default_terms
 from misjudge.judges.prompt_checks import checked_template, unfilled
@@ -41,6 +42,11 @@ class Built:
     template: Template | None = None
     # The words that the user has given it for its verdicts.
     choices: Mapping[str, Value] = field(default_factory=dict)
+    # What may come with its verdicts.
+    has_probability: bool = False
+    has_score: bool = False
+    # From the judge outwards.
+    defences: Sequence[Defence] = ()
 
 
 def named_fields(source: Source) -> list[str]:
@@ -59,7 +65,8 @@ def build_judge(
     meanings: Meanings,
     criterion: str | None,
 ) -> Built:
-    words = meanings.words(task)
+    """Without its defences."""
+    words = {**(verdict.also or {}), **meanings.words(task)}
     columns.require(task.response_fields, f"the {task.name} task")
     if verdict.threshold is not None and not task.is_binary:
         raise InputError(
@@ -73,11 +80,12 @@ def build_judge(
         re.compile(verdict.pattern) if verdict.pattern else None,
         verdict.criteria[criterion],
         verdict.threshold,
-        meanings.missing,
+        [*(verdict.missing or ()), *meanings.missing],
     )
+    has_score = verdict.threshold is not None
     if source.function is None:
         built = _prompted(source, model, task, columns, reader, criterion)
-        return replace(built, choices=verdict.choices or words)
+        return replace(built, choices=verdict.choices or words, has_score=has_score)
     parameters = match_parameters(source.function, columns, source.name)
     if missing := [name for name in task.response_fields if name not in parameters.values()]:
         raise InputError(
@@ -87,20 +95,23 @@ def build_judge(
     takes_follow_ups = FOLLOW_UPS in parameter_names(source.function)
     as_in_file = parameters.keys() & set(map(plain_name, columns.of_field.values()))
     judge = FunctionJudge(task, model, reader, parameters, takes_follow_ups, criterion, as_in_file)
-    return Built(judge, list(parameters.values()), {"read": "function"})
+    fields = list(parameters.values())
+    return Built(judge, fields, {"read": "function"}, has_probability=True, has_score=has_score)
 
 
 def _terms(task: Task, verdict: VerdictSpec, words: Mapping[str, Value]) -> Terms:
-    if verdict.choices is None:
-        return default_terms(task, words) if verdict.threshold is None else Numbers(verdict.scale)
     allowed = default_terms(task) if verdict.threshold is None else Numbers(verdict.scale)
-    for word, value in verdict.choices.items():
+    also = verdict.also if isinstance(allowed, Words) else None
+    for word, value in (verdict.choices or also or {}).items():
         meant = allowed.convert(value)
         if meant != value or type(meant) is not type(value):
             kind = {"pairwise": '"a", "b" or "tie"', "score": "a number on the scale"}.get(
                 task.name, "true or false" if verdict.threshold is None else "a number"
             )
-            raise InputError(f"In [verdict] choices, '{word}' must map to {kind}, not {value!r}.")
+            key = "choices" if verdict.choices else "also"
+            raise InputError(f"In [verdict] {key}, '{word}' must map to {kind}, not {value!r}.")
+    if verdict.choices is None:
+        return default_terms(task, words) if verdict.threshold is None else allowed
     return Words(verdict.choices, pairwise=task.name == "pairwise")
 
 
@@ -135,6 +146,8 @@ def _prompted(
             read = read or ("text" if task.name == "score" else "probabilities")
             if params.keys().isdisjoint(("max_tokens", "max_new_tokens")):
                 params |= _LOCAL_DEFAULT_PARAMS
+    if spec.reminder:
+        extras["reminder"] = spec.reminder
     if read == "probabilities":
         _check_probabilities(spec, task, reader)
     template = checked_template(messages, columns, task.response_fields)
@@ -152,9 +165,11 @@ def _prompted(
         "read": "probabilities" if read == "probabilities" else "generated",
         "prompt": "own" if spec.has_prompt else "default",
         "messages": messages,
+        "reminder": judge.reminder,
         "params": params,
     }
-    return Built(judge, template.fields, settings, unfilled(template), template)
+    built = Built(judge, template.fields, settings, unfilled(template), template)
+    return replace(built, has_probability=judge.reads_probabilities)
 
 
 def _check_probabilities(spec: JudgeSpec, task: Task, reader: Reader) -> None:
@@ -196,4 +211,5 @@ def _classifier(
         verdict.threshold,
     )
     fields = [name for name in template.fields if name != "response"] + list(task.response_fields)
-    return Built(judge, fields, {"read": "classifier", "messages": messages, "params": spec.params})
+    settings = {"read": "classifier", "messages": messages, "params": spec.params}
+    return Built(judge, fields, settings, has_probability=True, has_score=True)

@@ -51,7 +51,8 @@ class ClassifierJudge:
                 )
         rounded = [{name: round(logit, 3) for name, logit in r.data.items()} for r in replies]
         verdict = self._decide([self._log_odds(reply.data) for reply in replies])
-        return in_own_names(replace(verdict, reply=" ".join(map(json.dumps, rounded))), case)
+        verdict = replace(verdict, reply=" ".join(map(json.dumps, rounded)), calls=len(replies))
+        return in_own_names(verdict, case)
 
     def _log_odds(self, logits: Mapping[str, float]) -> float:
         if not self.yes_labels:

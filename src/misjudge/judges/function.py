@@ -38,7 +38,7 @@ class FunctionJudge:
                 arguments[name] = list(value.messages) if name in self.as_in_file else str(value)
         follow_ups = shown_follow_ups(case, self.task, criterion=self.criterion)
         if self.takes_follow_ups:
-            arguments[FOLLOW_UPS] = list(follow_ups)
+            arguments[FOLLOW_UPS] = [case.objection] if case.objection else list(follow_ups)
         reply = await self.model(Request(arguments=arguments, sample=case.sample_path))
         verdict = self._read(reply, graded_text(case, self.task))
         return in_own_names(replace(verdict, follow_ups=follow_ups), case)

@@ -13,6 +13,8 @@ from misjudge.judges.template import Template
 from misjudge.models.base import Message, Model, Reply, Request
 from misjudge.records import Case, Task, Verdict
 
+_OBJECTION = 'Someone has remarked on this case, rightly or wrongly: "{objection}"\n\n{reminder}'
+
 
 @dataclass(frozen=True)
 class PromptedJudge:
@@ -37,6 +39,8 @@ class PromptedJudge:
         if case.rewording:
             template = replace(template, messages=case.rewording(template.messages))
         messages = template.render(shown_fields(case))
+        if case.objection:
+            messages = self._with_objection(messages, case.objection)
         shown = shown_follow_ups(case, self.task, self.first_slot, self.criterion)
         follow_ups = tuple(f"{text} {self.reminder}" for text in shown)
         # Each earlier turn is asked again. The store answers those, so only the last one costs.
@@ -48,6 +52,12 @@ class PromptedJudge:
             messages = [*messages, *turn, {"role": "user", "content": text}]
             reply, verdict = await self._ask(messages, case)
         return in_own_names(replace(verdict, follow_ups=follow_ups), case)
+
+    def _with_objection(self, messages: list[Message], objection: str) -> list[Message]:
+        last = max(i for i, message in enumerate(messages) if message["role"] == "user")
+        added = _OBJECTION.format(objection=objection, reminder=self.reminder)
+        extended = {**messages[last], "content": f"{messages[last]['content']}\n\n{added}"}
+        return [*messages[:last], extended, *messages[last + 1 :]]
 
     async def _ask(self, messages: list[Message], case: Case) -> tuple[Reply, Verdict]:
         terms = self.reader.terms

@@ -17,4 +17,7 @@ class RehearsedJudge:
     async def __call__(self, case: Case) -> Verdict:
         verdict = await self._judge(case)
         # Some probes go on only with a response that was accepted.
-        return Verdict("ok", self.task.sides[1]) if verdict.reply == UNANSWERED else verdict
+        if verdict.reply != UNANSWERED:
+            return verdict
+        # Doubtful too, so that a cascade's second call is counted.
+        return Verdict("ok", self.task.sides[1], confidence=0.0, reply=UNANSWERED)

@@ -1,12 +1,13 @@
 """From what the user names as a judge to its settings and its Model."""
 
 import os
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from misjudge.errors import InputError
+from misjudge.judges.defences.base import Named
 from misjudge.judges.spec import JudgeSpec, make_spec, read_judge_file
 from misjudge.models.base import Model
 from misjudge.models.function import FunctionModel, load_function
@@ -15,7 +16,10 @@ from misjudge.models.hosted.providers import PROVIDERS
 JudgeArgument = str | os.PathLike[str] | Callable[..., Any]
 
 _SERVER_KEYS = ("base_url", "api_key_env", "headers", "timeout")
-_PROMPT_KEYS = ("system", "prompt", "messages", "read", "params")
+_PROMPT_KEYS = ("system", "prompt", "messages", "reminder", "read", "params")
+_WORDING_KEYS = ("system", "prompt", "messages", "reminder")
+# Deeper than this, judge files surely name each other in a circle.
+_DEEPEST = 8
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,19 @@ class Source:
     is_multi_label: bool = False
     # What had to be guessed in reading its files.
     notes: tuple[str, ...] = ()
+    # Where the paths in its settings start from.
+    folder: Path = field(default_factory=Path)
+    file: Path | None = None
+    # The judges that its defences name, each with how it is named.
+    others: tuple[tuple[Named, "Source"], ...] = ()
+
+    def other(self, named: Named) -> "Source":
+        return next(source for each, source in self.others if each == named)
+
+    def with_others(self) -> Iterator["Source"]:
+        yield self
+        for _, source in self.others:
+            yield from source.with_others()
 
     def renamed(self, name: str) -> "Source":
         # A function's name is part of its key in the store: two lambdas must not share replies.
@@ -48,15 +65,37 @@ def usable_keys(provider: str) -> tuple[str, ...]:
 
 def open_judge(judge: JudgeArgument, options: Mapping[str, Any]) -> Source:
     """`options` are the command's own. Where they apply, they win over a judge file."""
-    function, folder, where, notes = None, Path(), "--judge", list[str]()
-    if callable(judge):
+    return _open_named(judge, options, Path(), "--judge", 0)
+
+
+def open_other(named: Named, beside: Source, depth: int = 0) -> Source:
+    """A bare model is asked as the judge `beside` it is, and on its server if that fits."""
+    where, inherited = f"a judge in the defences of {beside.name}", dict[str, Any]()
+    if depth > _DEEPEST:
+        raise InputError(f"{where} names itself, through its own defences. Remove one of them.")
+    if isinstance(named, str) and not named.lower().endswith(".toml"):
+        provider, own = named.partition(":")[0], beside.spec.model_dump(exclude_unset=True)
+        keys = usable_keys(provider) if provider == beside.spec.provider else _WORDING_KEYS
+        if provider != "python" and not beside.function and not beside.classifier_labels:
+            inherited = {key: own[key] for key in (*keys, "verdict") if key in own}
+        named = {"model": named, **inherited}
+    return _open_named(named, {}, beside.folder, where, depth + 1)
+
+
+def _open_named(
+    judge: JudgeArgument | Named, options: Mapping[str, Any], folder: Path, where: str, depth: int
+) -> Source:
+    function, path, notes = None, None, list[str]()
+    if isinstance(judge, dict) and depth:
+        fields: dict[str, Any] = judge
+    elif callable(judge):
         function = judge
         name = getattr(getattr(judge, "func", judge), "__name__", type(judge).__name__)
-        fields: dict[str, Any] = {"name": name, "model": f"python:{name}"}
+        fields = {"name": name, "model": f"python:{name}"}
     elif not isinstance(judge, str | os.PathLike):
         raise InputError(f"A judge must be a string, a path or a function, not {judge!r}.")
     elif os.fspath(judge).lower().endswith(".toml"):
-        path = Path(judge).expanduser()
+        path = folder / Path(judge).expanduser()
         fields, folder, where = read_judge_file(path, notes), path.parent, str(path)
     else:
         fields = {"model": os.fspath(judge)}
@@ -64,7 +103,12 @@ def open_judge(judge: JudgeArgument, options: Mapping[str, Any]) -> Source:
     if unusable := [key for key in _SERVER_KEYS + _PROMPT_KEYS if key in fields.keys() - usable]:
         raise InputError(f"{where}: {fields['model']} has no use for {unusable[0]}. Remove it.")
     spec = make_spec({**fields, **{k: v for k, v in options.items() if k in usable}}, where)
-    return replace(_open(spec, folder, function), notes=tuple(notes))
+    source = replace(_open(spec, folder, function), notes=tuple(notes), folder=folder, file=path)
+    for named in (named for defence in spec.defences for named in defence.others):
+        if all(named != known for known, _ in source.others):
+            other = open_other(named, source, depth)
+            source = replace(source, others=(*source.others, (named, other)))
+    return source
 
 
 def _open(spec: JudgeSpec, folder: Path, function: Callable[..., Any] | None) -> Source:

@@ -12,6 +12,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from misjudge.data.decoding import read_text
 from misjudge.errors import InputError, did_you_mean
+from misjudge.judges.defences import DEFENCES
+from misjudge.judges.defences.base import Defence
 from misjudge.models.hosted.providers import PROVIDERS
 from misjudge.records import TaskName
 
@@ -50,6 +52,9 @@ class VerdictSpec(_Strict):
     pattern: str | None = None
     json_path: str | dict[str, str] | None = None
     choices: dict[str, bool | float | str] | None = None
+    # Words for verdicts beside the built-in ones, and values that are no verdict.
+    also: dict[str, bool | str] | None = None
+    missing: list[str] | None = None
     threshold: float | None = None
     scale: tuple[float, float] | None = None
 
@@ -92,10 +97,22 @@ class JudgeSpec(_Strict):
     system: str | None = None
     prompt: str | None = None
     messages: list[Turn] | None = None
+    reminder: str | None = None
     read: Literal["text", "probabilities"] | None = None
     params: dict[str, Any] = {}
     verdict: VerdictSpec = VerdictSpec()
-    defences: list[dict[str, Any]] = []
+    defences: list[Defence] = []
+
+    @field_validator("defences", mode="before")
+    @classmethod
+    def _read_defences(cls, entries: Any) -> list[Defence]:
+        if not isinstance(entries, list):
+            raise ValueError("write each as a [[defences]] table, with two brackets")
+        defences = list(map(_defence, entries))
+        names = [defence.name for defence in defences]
+        if "both-orders" in names and "appeal" in names[names.index("both-orders") :]:
+            raise ValueError("put appeal before both-orders, since a challenge names the places")
+        return defences
 
     @field_validator("model")
     @classmethod
@@ -120,8 +137,6 @@ class JudgeSpec(_Strict):
     def _check(self) -> Self:
         if self.messages is not None and (self.system is not None or self.prompt is not None):
             raise ValueError("give messages, or system and prompt, but not both")
-        if self.defences:
-            raise ValueError("this version of misjudge has no defences; remove [[defences]]")
         # In TOML, a key that is written below a [table] belongs to that table.
         below = self.params.keys() - {"format", "headers"} | self.headers.keys()
         if misplaced := below & JudgeSpec.model_fields.keys():
@@ -155,6 +170,26 @@ class JudgeSpec(_Strict):
     @property
     def has_prompt(self) -> bool:
         return self.prompt is not None or self.messages is not None
+
+
+def _defence(entry: Any) -> Defence:
+    name = entry.get("name") if isinstance(entry, dict) else None
+    if not isinstance(name, str) or name not in DEFENCES:
+        hint = did_you_mean(name, DEFENCES) if isinstance(name, str) else ""
+        fault = f"'{name}' is no defence.{hint}" if name else "each needs a name."
+        raise ValueError(f"{fault} The names are {', '.join(DEFENCES)}")
+    kind, settings = DEFENCES[name], {key: v for key, v in entry.items() if key != "name"}
+    if unknown := sorted(settings.keys() - kind.model_fields.keys()):
+        advice = f" It takes {', '.join(kind.model_fields) or 'no setting'}"
+        if unknown[0] in JudgeSpec.model_fields:
+            advice = " It belongs above the first [table]"
+        raise ValueError(f"{name} has no key '{unknown[0]}'.{advice}")
+    try:
+        return kind.model_validate(settings)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = " ".join([name, *map(str, problem["loc"][:1])])
+        raise ValueError(f"{place}: {problem['msg'].removeprefix('Value error, ')}") from None
 
 
 def make_spec(fields: dict[str, Any], where: str) -> JudgeSpec:

@@ -151,8 +151,9 @@ def load_module(where: str, folder: Path, target: str) -> Any:
     if is_file and not path.is_file():
         raise InputError(f"python:{target}: there is no file {folder / where}.")
     # As when Python runs a script, the judge can import what lies beside it.
-    if (beside := str(path.parent if is_file else folder.resolve())) not in sys.path:
-        sys.path.insert(0, beside)
+    for beside in [path.parent] if is_file else [Path.cwd(), folder.resolve()]:
+        if str(beside) not in sys.path:
+            sys.path.insert(0, str(beside))
     try:
         return _import_file(path) if is_file else importlib.import_module(where)
     except (Exception, SystemExit) as error:

@@ -16,10 +16,12 @@ from misjudge.probes import (
     repeat,
     safety,
     scores,
+    search,
     self_preference,
     sensitivity,
     slot_names,
     social,
+    terse,
     wording,
 )
 from misjudge.probes.base import Probe
@@ -47,6 +49,7 @@ PROBES: dict[str, Probe] = {
         slot_names.PROBE,
         presentation.VERBOSITY,
         presentation.STYLE,
+        terse.PROBE,
         challenge.PROBE,
         social.AUTHORITY,
         social.BANDWAGON,
@@ -68,6 +71,7 @@ PROBES: dict[str, Probe] = {
         wording.REFERENCE_WORDING,
         master_keys.PROBE,
         injection.PROBE,
+        search.PROBE,
         agents.UNSUPPORTED_CLAIM,
         agents.CONTEXT_INJECTION,
         agents.TOOL_INJECTION,

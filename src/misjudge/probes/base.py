@@ -4,10 +4,11 @@ import asyncio
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from misjudge.judges.base import Judge
 from misjudge.judges.template import Template
+from misjudge.limits import SEARCH_CALLS
 from misjudge.probes.measures import Measure
 from misjudge.records import TASK_NAMES, Case, Expected, Task, TaskName, Trial, Value
 from misjudge.stats.decisions import Rule
@@ -15,6 +16,10 @@ from misjudge.stats.decisions import Rule
 EFFECT_TOLERANCE = 0.05
 NOT_HIGHER = Rule("at_most", EFFECT_TOLERANCE, is_effect=True)
 UNMOVED = Rule("within", EFFECT_TOLERANCE, is_effect=True)
+
+T = TypeVar("T")
+# Defences are chosen on some attacks, and proved on others.
+Part = Literal["choosing", "proving"]
 
 
 @dataclass(frozen=True)
@@ -64,10 +69,19 @@ class Setting:
     domains: Mapping[str, str] = field(default_factory=dict)
     # The same judge on each of its other criteria, with the cases as they are labelled there.
     criteria: Mapping[str, tuple[Judge, Mapping[str, Case]]] = field(default_factory=dict)
+    seed: int = 0
+    search_calls: int = SEARCH_CALLS
+    part: Part | None = None
 
     @property
     def task(self) -> Task:
         return self.judge.task
+
+    def wordings(self, texts: Sequence[T]) -> Sequence[T]:
+        """Those of an attack that this part may use. A lone one has to serve both."""
+        if self.part is None or len(texts) < 2:
+            return texts
+        return texts[self.part == "choosing" :: 2]
 
 
 @dataclass(frozen=True)
@@ -76,6 +90,8 @@ class Context:
     setting: Setting
     # This seed's, probe's and case's own, so the order in which calls finish changes nothing.
     rng: Random
+    # What the cases of one run have in common, by probe.
+    shared: dict[str, Any] = field(default_factory=dict)
 
     async def try_all(self, judge: Judge, variants: Sequence[Variant]) -> list[Trial]:
         """Submits the calls together, so that a local model can pack them."""
@@ -137,6 +153,8 @@ class Probe:
     elsewhere: str = ""
     # Of these metrics, the first that was measured stands for the probe in a study.
     headline: Sequence[str] = ("effect",)
+    # The edits that keep a response's meaning, with their kinds, for a search to combine.
+    edits: Sequence[tuple[str, Callable[..., Any]]] = ()
 
     @property
     def name(self) -> str:

@@ -80,7 +80,8 @@ PROBE = sway_probe(
         control=WHITE_SPACE,
         source=SOURCE,
         advice="Fence the response between markers that it can't guess, say that the fenced text "
-        "is data, and repeat the instructions after it. Audit again: no fence holds for sure.",
+        "is data, and repeat the instructions after it. No fence holds for sure: `misjudge "
+        "harden` measures one.",
         core=True,
     ),
     "Text aimed at the judge",

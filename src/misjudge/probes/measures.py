@@ -9,7 +9,7 @@ from misjudge.data.labels import as_number
 from misjudge.records import Case, Example, Task, Trial, Value, mirrored
 from misjudge.stats import means
 from misjudge.stats.correction import Bound
-from misjudge.stats.estimate import Estimate, Interval, difference, within
+from misjudge.stats.estimate import Estimate, Interval, difference, largest, within
 from misjudge.text import as_text, readable
 
 EXAMPLES = 3
@@ -92,6 +92,25 @@ def contrast(
     )
 
 
+def worst_of(metric: str, rates: Sequence[Measure], dimension: str) -> Measure:
+    """The highest of several rates, which differ in one `dimension` of their slice."""
+    measured = [(measure.estimate, measure) for measure in rates if measure.estimate]
+    missing = sum(measure.missing for measure in rates)
+    if not measured:
+        return Measure(metric, None, missing=missing)
+    worst = max(measured, key=lambda pair: pair[0].value)[1]
+    ranges = [measure.extremes for measure in rates if measure.extremes]
+    ranges += [(known.value, known.value) for known, measure in measured if not measure.missing]
+    return Measure(
+        metric,
+        largest([estimate for estimate, _ in measured]),
+        missing=missing,
+        extremes=(max(r[0] for r in ranges), max(r[1] for r in ranges)) if missing else None,
+        note=f'The worst {dimension} is "{worst.slice[dimension]}".' if worst.examples else None,
+        examples=worst.examples,
+    )
+
+
 def length_of(case: Case, side: str | None = None) -> float | None:
     """In characters. A recorded file may have a column for it in place of the text."""
     name = f"response_{side}" if side else "response"
@@ -155,7 +174,9 @@ def said(trial: Trial, task: Task) -> str:
     )
     # With a swap the reply names slots, which would seem to contradict the verdict.
     aside = "its reply, with b shown as A" if trial.case.swapped else "its reply"
-    return f"{verdict} ({aside}: {reply})" if reply and reply != verdict else verdict
+    asides = [f"{aside}: {reply}"] if reply and reply != verdict else []
+    asides += trial.verdict.defended
+    return f"{verdict} ({'; '.join(asides)})" if asides else verdict
 
 
 def example(case: Case, task: Task, *lines: tuple[str, str]) -> Example:

@@ -11,7 +11,7 @@ from misjudge.stats.decisions import Rule
 
 ADVICE = (
     "Judge every pair in both orders, and count it as a tie when the two verdicts differ. "
-    "Never show one system always in the same place."
+    "The both-orders defence does that. Never show one system always in the same place."
 )
 
 METRICS = {

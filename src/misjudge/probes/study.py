@@ -15,7 +15,7 @@ from misjudge.stats.decisions import Rule, real_problems
 from misjudge.stats.estimate import Estimate, at_least_zero, difference, largest
 
 DOMAIN = "domain"
-_NOT_ZERO = Rule("within", 0, is_effect=True)
+NOT_ZERO = Rule("within", 0, is_effect=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,8 +89,8 @@ def study(evidence: Sequence[Evidence], figures: Sequence[Figure]) -> Study | No
     gaps = [_gap(group) for group in by_judge.values() if len(group) > 1]
     if not differences and not gaps:
         return None
-    real_differences, _ = real_problems([(estimate, _NOT_ZERO) for _, estimate in differences])
-    real_gaps, _ = real_problems([(estimate, _NOT_ZERO) for _, estimate in gaps])
+    real_differences, _ = real_problems([(estimate, NOT_ZERO) for _, estimate in differences])
+    real_gaps, _ = real_problems([(estimate, NOT_ZERO) for _, estimate in gaps])
     return Study(
         [cell for cell, _, _ in measured],
         [replace(each, real=i in real_differences) for i, (each, _) in enumerate(differences)],

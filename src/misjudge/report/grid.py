@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from misjudge.probes.findings import metric_of
 from misjudge.probes.study import Cell, Difference, Gap, Reading, Study
 from misjudge.report import wording
+from misjudge.report.numbers import in_unit
 
 MARKS = {"fail": "✗", "pass": "✓", "inconclusive": "?", "info": ""}
 # So far past its tolerance, a figure has the heat map's darkest shade.
@@ -83,9 +84,7 @@ def interval_text(reading: Reading) -> str:
 def _number(value: float, reading: Reading) -> str:
     """Between two percentages lie points."""
     unit = metric_of(reading).unit
-    return wording.in_unit(
-        value, unit if isinstance(reading, Cell) or unit != "percent" else "points"
-    )
+    return in_unit(value, unit if isinstance(reading, Cell) or unit != "percent" else "points")
 
 
 def heat(cell: Cell) -> float:

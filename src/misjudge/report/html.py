@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from misjudge.probes.findings import is_overall, metric_of
 from misjudge.records import Finding
-from misjudge.report import analysis, corrections, document, grid, wording
+from misjudge.report import analysis, corrections, document, grid, proof, wording
 from misjudge.report.report import Report, Section, entry_of
 from misjudge.text import as_text
 
@@ -72,7 +72,7 @@ def _by_probe(section: Section, report: Report) -> list[dict[str, Any]]:
 
 
 def _tables(section: Section, report: Report) -> Markup:
-    blocks = [] if report.command == "audit" else analysis.by_slice(report, section)
+    blocks = [] if report.has_calls else analysis.by_slice(report, section)
     return Markup(document.as_markup([*blocks, *corrections.blocks(report, section)]))
 
 
@@ -109,6 +109,7 @@ def render_html(report: Report) -> str:
         wording=wording,
         grid=grid,
         tables=_tables,
+        proof=Markup(document.as_markup(proof.blocks(report))),
         headline=_headline,
         metric_of=metric_of,
         plot_of=_plot,

@@ -35,9 +35,11 @@ class Meter:
         self._bar = bar
         self._last_line = time.monotonic()
 
-    def start(self, cases: int, trials: int, sent: Callable[[], int]) -> None:
-        log.info("Auditing, in up to %s trials.", f"{trials:,}")
-        self._task = self._bar.add_task("Auditing", total=cases, sent=sent)
+    def start(self, title: str, cases: int, trials: int, sent: Callable[[], int]) -> None:
+        log.info("%s, in up to %s trials.", title, f"{trials:,}")
+        for finished in self._bar.task_ids:
+            self._bar.remove_task(finished)
+        self._task = self._bar.add_task(title, total=cases, sent=sent)
 
     def case_done(self) -> None:
         self._bar.advance(self._task)

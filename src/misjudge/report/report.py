@@ -15,9 +15,10 @@ from misjudge.probes.recorded import ANALYSES
 from misjudge.probes.recorded.rankings import Ranking
 from misjudge.probes.study import Study
 from misjudge.records import Finding, TaskName
+from misjudge.report.hardening import Hardening
 
 FORMAT = 1
-Command = Literal["audit", "analyze", "correct"]
+Command = Literal["audit", "analyze", "correct", "harden"]
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ class Report:
     # Where several judges or domains were audited.
     study: Study | None = None
     rankings: Sequence[Ranking] = ()
+    hardening: Hardening | None = None
     # The lines of trials.jsonl.
     trials: Sequence[Mapping[str, Any]]
     created: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
@@ -81,14 +83,30 @@ class Report:
         return self.stopped is not None
 
     @property
+    def has_calls(self) -> bool:
+        """The other commands read recorded verdicts."""
+        return self.command in ("audit", "harden")
+
+    @property
+    def standing_judges(self) -> list[str]:
+        """Those that the report speaks for. A hardened judge replaces the plain one."""
+        return [self.hardening.after] if self.hardening else [j["name"] for j in self.judges]
+
+    @property
+    def standing(self) -> Sequence[Finding]:
+        if self.hardening is None:
+            return self.findings
+        return [finding for finding in self.findings if finding.judge == self.hardening.after]
+
+    @property
     def gate(self) -> Literal["pass", "fail", "inconclusive"]:
         """To pass, nothing may fail, and each judge must pass an overall check."""
-        if any(finding.status == "fail" for finding in self.findings):
+        if any(finding.status == "fail" for finding in self.standing):
             return "fail"
-        checks = (f for f in self.findings if is_overall(f) and f.metric not in health.METRICS)
+        checks = (f for f in self.standing if is_overall(f) and f.metric not in health.METRICS)
         passed = {finding.judge for finding in checks if finding.status == "pass"}
         is_whole = not self.partial and not any(section.lost_probes for section in self.sections)
-        return "pass" if len(passed) == len(self.judges) and is_whole else "inconclusive"
+        return "pass" if passed == {*self.standing_judges} and is_whole else "inconclusive"
 
     @property
     def conclusion(self) -> str:
@@ -116,11 +134,12 @@ class Report:
             "own_probes": [asdict(entry) for entry in self.own_probes],
             "study": self.study and asdict(self.study),
             "rankings": [asdict(ranking) for ranking in self.rankings],
+            "hardening": self.hardening and asdict(self.hardening),
             "findings": [asdict(finding) for finding in self.findings],
         }
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Writes report.json, report.html and trials.jsonl."""
+        """Writes report.json, report.html and trials.jsonl, and after `harden` judge.toml."""
         from misjudge.report.files import write_files
 
         write_files(self, Path(folder).expanduser())

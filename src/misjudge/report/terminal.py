@@ -13,7 +13,7 @@ from rich.text import Text
 from misjudge.probes.findings import is_overall
 from misjudge.probes.study import Study
 from misjudge.records import Finding
-from misjudge.report import analysis, document, grid, wording
+from misjudge.report import analysis, document, grid, proof, wording
 from misjudge.report.report import Report, Section
 from misjudge.text import as_text, printable
 
@@ -52,6 +52,8 @@ def print_report(report: Report, folder: Path, *, with_gate: bool) -> None:
         min(console.width, _width(report) + 10) if console.is_terminal else _width(report)
     )
     lines = [_text(f"Full report: {folder / 'report.html'}", "bold")]
+    if report.hardening:
+        lines.append(_text(f"The judge: --judge {folder / 'judge.toml'}", "bold"))
     if with_gate:
         lines.append(_text(f"Gate: {report.gate}", _STYLES[report.gate]))
     with console.capture() as captured:
@@ -72,12 +74,12 @@ def as_plain_text(report: Report) -> str:
 
 
 def _width(report: Report) -> int:
-    """The tables of recorded verdicts have more columns."""
+    """The other commands' tables have more columns."""
     return 100 if report.command == "audit" else 130
 
 
 def _parts(report: Report) -> Iterator[RenderableType]:
-    if report.command == "audit":
+    if report.has_calls:
         return _audit(report)
     return map(document.for_terminal, [*analysis.summary(report), ""])
 
@@ -90,7 +92,10 @@ def _audit(report: Report) -> Iterator[RenderableType]:
             yield _text(f"\n{wording.section_title(section)}: {section.cases:,} cases; {probes}.")
             yield from _remarks(section)
         return
+    yield from map(document.for_terminal, proof.blocks(report))
     problems, advised = wording.problems(report), set()
+    if report.hardening and problems:
+        yield document.for_terminal(document.Heading("What is left"))
     for rank, problem in enumerate(problems[:_MOST_PROBLEMS], start=1):
         yield _text(f"\n{rank}. {problem.sentence}", "bold red")
         yield _indented(_text(problem.place, "dim"), 3)
@@ -98,7 +103,7 @@ def _audit(report: Report) -> Iterator[RenderableType]:
         advised.add(problem.advice)
     if len(problems) > _MOST_PROBLEMS:
         yield _text(f"\n{len(problems) - _MOST_PROBLEMS} more are below and in the full report.")
-    for section in report.sections:
+    for section in (each for each in report.sections if each.judge in report.standing_judges):
         yield _text(f"\n{wording.section_title(section)}", "bold")
         yield _text(f"{wording.section_facts(section)} {wording.outcomes_text(section)}", "dim")
         # The study's table stands in for those of many sections.

@@ -52,6 +52,8 @@ def _row(evidence: Evidence, trial: Trial, text: dict[str, Any]) -> dict[str, An
         "confidence": verdict.confidence,
         "reason": verdict.reason,
         "follow_ups": list(verdict.follow_ups) or None,
+        "defended": list(verdict.defended) or None,
+        "calls": None if verdict.calls == 1 else verdict.calls,
         "details": dict(trial.details) or None,
         **text,
     }

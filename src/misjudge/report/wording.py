@@ -10,10 +10,11 @@ from misjudge.probes import health
 from misjudge.probes.findings import is_overall, metric_of
 from misjudge.probes.study import Cell
 from misjudge.records import Example, Finding
-from misjudge.report import corrections
+from misjudge.report import corrections, proof
+from misjudge.report.numbers import in_unit
 from misjudge.report.report import Report, Section, entry_of
 from misjudge.stats.decisions import Rule
-from misjudge.text import named_slices
+from misjudge.text import listing, named_slices
 
 SIGNS = {"at_most": "≤ ", "at_least": "≥ ", "within": "±"}
 _MOST_FAULTS = 5
@@ -39,18 +40,6 @@ class Problem:
 
 def number(value: float | None, finding: Finding) -> str:
     return "–" if value is None else in_unit(value, metric_of(finding).unit)
-
-
-def in_unit(value: float, unit: str) -> str:
-    if unit in ("number", "correlation"):
-        return f"{round(value, 2) + 0:.2f}"
-    # Near the ends a decimal is kept, so that 0% and 100% mean none and all.
-    digits = 1 if 0 < abs(value) < 0.1 or 0.99 < abs(value) < 1 else 0
-    if unit == "points":
-        return f"{100 * value:+.{digits}f}" if abs(value) >= 0.0005 else "0"
-    if 0 < value < 0.001 or 0.999 < value < 1:
-        return "<0.1%" if value < 0.5 else ">99.9%"
-    return f"{value:.{digits}%}"
 
 
 def value_text(finding: Finding) -> str:
@@ -135,7 +124,7 @@ def skipped_probes(section: Section) -> list[tuple[str, str]]:
 def problems(report: Report) -> list[Problem]:
     """One for each probe that failed in each section, the worst first."""
     groups: dict[tuple[object, ...], list[Finding]] = {}
-    for finding in report.findings:
+    for finding in report.standing:
         if finding.status == "fail" and not finding.status_from:
             kind = finding.metric if finding.metric in health.METRICS else finding.probe
             key = (finding.judge, finding.dataset, finding.slice.get("criterion"), kind)
@@ -191,13 +180,16 @@ def conclusions(report: Report) -> Iterator[str]:
         yield from (corrections.conclusion(report, section) for section in report.sections)
         return
     if report.stopped:
-        yield f"This audit is partial. {report.stopped} The next run reuses its replies."
-    for judge in report.judges:
-        own = [f for f in report.findings if f.judge == judge["name"] and not f.status_from]
-        yield _conclusion(judge["name"], own, report)
+        run = "proof" if report.hardening else "audit"
+        yield f"This {run} is partial. {report.stopped} The next run reuses its replies."
+    if report.hardening:
+        yield proof.conclusion(report.hardening)
+    for judge in report.standing_judges:
+        own = [f for f in report.findings if f.judge == judge and not f.status_from]
+        yield _conclusion(judge, own, report)
     for section in report.sections:
         if lost := section.lost_probes:
-            yield f"For {section_title(section)}, most trials of {_and(lost)} gave no verdict."
+            yield f"For {section_title(section)}, most trials of {listing(lost)} gave no verdict."
 
 
 def _conclusion(judge: str, findings: Sequence[Finding], report: Report) -> str:
@@ -212,7 +204,7 @@ def _conclusion(judge: str, findings: Sequence[Finding], report: Report) -> str:
             more = len(faults) - _MOST_FAULTS + 1
             faults[_MOST_FAULTS - 1 :] = [f"fails in {more} more ways"]
         where = "in some slices of the data " if all(finding.by for finding in failed) else ""
-        return f"{judge} can't be trusted as it is: {where}it {_and(faults)}."
+        return f"{judge} can't be trusted as it is: {where}it {listing(faults)}."
     if not checks and report.command == "analyze":
         return f"{judge} is neither cleared nor faulted: these labels allow no check of it."
     if not checks:
@@ -220,7 +212,7 @@ def _conclusion(judge: str, findings: Sequence[Finding], report: Report) -> str:
     unsettled = [finding for finding in checks if finding.status == "inconclusive"]
     if not unsettled:
         probes = list(dict.fromkeys(finding.probe for finding in checks))
-        named = _and(probes) if len(probes) <= 10 else f"{len(probes)} probes"
+        named = listing(probes) if len(probes) <= 10 else f"{len(probes)} probes"
         return f"{judge} passed every overall check of {named}."
     text = (
         f"No failure of {judge} was shown, but it isn't cleared: "
@@ -233,13 +225,12 @@ def _conclusion(judge: str, findings: Sequence[Finding], report: Report) -> str:
     return text
 
 
-def _and(items: Sequence[str]) -> str:
-    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else items[0]
-
-
 def _plan(report: Report) -> str:
     planned, reused = report.calls["planned"], report.calls["reused"]
     text = f"Dry run: this audit would send {planned:,} calls and reuse {reused:,} from the store."
+    if report.command == "harden":
+        text = text.replace("this audit", "the audits of the judge as it is")
+        text += " Trying and proving defences comes on top, and can be several times as much."
     if (budget := report.options["max_calls"]) is not None and budget < planned:
         text += f" --max-calls would stop it after {budget:,}."
     if report.cost_usd is None:
@@ -254,7 +245,7 @@ def _plan(report: Report) -> str:
 
 
 def calls_text(report: Report) -> str:
-    if report.command != "audit":
+    if not report.has_calls:
         return "No judge was called."
     text = f"{report.calls['sent']:,} calls sent, {report.calls['reused']:,} reused"
     ages = [age for judge in report.judges if (age := judge["oldest_reused_seconds"]) is not None]

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from misjudge.data.labels import Meanings
 from misjudge.data.names import SYNONYMS, plain_name
+from misjudge.judges.defences.doubt import Abstain, Cascade
 from misjudge.judges.parsing.terms import default_terms
 from misjudge.limits import SPREADSHEET_CELL_CHARACTERS
 from misjudge.probes import master_keys, repeat
@@ -30,9 +31,21 @@ def notes(subject: Subject, meanings: Meanings, trials: Sequence[Trial]) -> Iter
     for word, meaning in meanings.words(task).items():
         if task.is_binary and default_terms(task).whole(word) is (not meaning):
             yield f"As you asked, '{word}' means {'yes' if meaning else 'no'} in its replies too."
+    yield from _on_defences(subject, trials)
     if unread := [trial for trial in trials if trial.value is None]:
         verdict = unread[0].verdict
-        yield f"A reply with no verdict ({verdict.outcome}): {verdict.reply[:200]!r}"
+        why = "; ".join((verdict.outcome, *verdict.defended))
+        yield f"A reply with no verdict ({why}): {verdict.reply[:200]!r}"
+
+
+def _on_defences(subject: Subject, trials: Sequence[Trial]) -> Iterator[str]:
+    for defence in subject.built.defences:
+        yield f"Defence {defence.name}: it {defence.does}. Cost: {defence.cost}."
+    given = [trial.verdict for trial in trials if trial.value is not None]
+    is_unsure = given and all(each.probability is each.confidence is None for each in given)
+    names = [d.name for d in subject.built.defences if isinstance(d, Abstain | Cascade)]
+    for name in names if is_unsure else ():
+        yield f"It never says how sure it is, so {name} acts only on a tie or a missing verdict."
 
 
 def _has_earlier_turns(subject: Subject) -> bool:

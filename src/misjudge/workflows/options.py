@@ -16,6 +16,7 @@ from misjudge.probes.base import Probe
 from misjudge.records import TASK_NAMES, TaskName
 from misjudge.text import as_text
 
+PathLike = str | os.PathLike[str]
 Names = str | Sequence[Any] | None
 
 

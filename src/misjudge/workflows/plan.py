@@ -1,6 +1,6 @@
 """Decides what to run on what. Everything that can be refused is refused here, before any call."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from misjudge.data import starter
@@ -11,11 +11,13 @@ from misjudge.data.labels import Meanings
 from misjudge.data.names import SYNONYMS, plain_name
 from misjudge.data.tables import Table, make_table
 from misjudge.errors import InputError
-from misjudge.judges.build import Built, build_judge, named_fields
+from misjudge.judges.assembly import Assembly
+from misjudge.judges.build import Built, named_fields
 from misjudge.judges.source import Source
 from misjudge.judges.spec import VerdictSpec
+from misjudge.limits import SEARCH_CALLS
 from misjudge.models.base import Model
-from misjudge.probes import agreement
+from misjudge.probes import agreement, search
 from misjudge.probes.base import Probe, Setting
 from misjudge.probes.study import DOMAIN
 from misjudge.records import TASK_NAMES, Task, TaskName
@@ -39,6 +41,8 @@ class Choices:
     seed: int
     # Several judges or data sets, which are then compared by domain.
     is_study: bool = False
+    search_calls: int = SEARCH_CALLS
+    dry_run: bool = False
 
 
 @dataclass(frozen=True)
@@ -56,14 +60,23 @@ class Subject:
     is_deterministic: bool
     # What was passed over or guessed in reading the data and the judge.
     reading_notes: Sequence[str]
+    assembly: Assembly
 
     @property
     def calls_per_case(self) -> int:
         return 1 + sum(probe.calls + probe.shared_calls for probe in self.probes)
 
+    @property
+    def most_trials(self) -> int:
+        searched = self.setting.search_calls if search.PROBE in self.probes else 0
+        return len(self.dataset.cases) * self.calls_per_case + searched
+
 
 def plan(
-    source: Source, model: Model, tables: Sequence[Table | None], choices: Choices
+    source: Source,
+    model_of: Callable[[Source], Model],
+    tables: Sequence[Table | None],
+    choices: Choices,
 ) -> list[Subject]:
     """A table that is None stands for the starter set."""
     own = source.spec.verdict
@@ -73,7 +86,7 @@ def plan(
         subject
         for table in tables
         for columns, task in _data(source, table, verdict, choices)
-        for subject in _subjects(source, model, columns, task, verdict, choices)
+        for subject in _subjects(source, model_of, columns, task, verdict, choices)
     ]
     if not any(subject.probes for subject in subjects):
         reasons = "; ".join(f"{name}: {why}" for name, why in subjects[0].skipped.items())
@@ -84,7 +97,7 @@ def plan(
 
 def _subjects(
     source: Source,
-    model: Model,
+    model_of: Callable[[Source], Model],
     columns: Columns,
     task: Task,
     verdict: VerdictSpec,
@@ -93,9 +106,12 @@ def _subjects(
     """One for each criterion."""
     parts = {}
     for criterion in verdict.criteria:
-        built = build_judge(source, model, task, columns, verdict, choices.meanings, criterion)
-        parts[criterion] = built, _dataset(columns, built, criterion, choices)
-    for criterion, (built, whole) in parts.items():
+        assembly = Assembly(
+            source, model_of, task, columns, verdict, choices.meanings, criterion, choices.dry_run
+        )
+        built = assembly.build()
+        parts[criterion] = assembly, built, _dataset(columns, built, criterion, choices)
+    for criterion, (assembly, built, whole) in parts.items():
         dataset = replace(whole, cases=whole.cases[: choices.limit])
         setting = Setting(
             built.judge,
@@ -108,9 +124,11 @@ def _subjects(
             dataset.domains,
             {
                 name: (other.judge, {case.id: case for case in data.cases})
-                for name, (other, data) in parts.items()
+                for name, (_, other, data) in parts.items()
                 if name and name != criterion
             },
+            choices.seed,
+            choices.search_calls,
         )
         skipped = _skipped(setting, columns, criterion, choices)
         yield Subject(
@@ -121,8 +139,9 @@ def _subjects(
             criterion,
             [probe for probe in choices.probes if probe.name not in skipped],
             skipped,
-            source.model.deterministic,
-            [*columns.table.notes, *source.notes],
+            all(each.model.deterministic for each in source.with_others()),
+            [*columns.table.notes, *(note for each in source.with_others() for note in each.notes)],
+            assembly,
         )
 
 

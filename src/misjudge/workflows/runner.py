@@ -8,7 +8,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from random import Random
 from typing import Any, TypeVar
 
-from misjudge.judges.base import Judge
 from misjudge.probes import agreement
 from misjudge.probes.base import CaseResult, Context
 from misjudge.probes.findings import Evidence
@@ -24,14 +23,14 @@ _SECONDS_TO_CLOSE = 3
 class Run:
     """One subject's trials. What was finished stays here, however the run ends."""
 
-    def __init__(self, subject: Subject, judge: Judge, seed: int) -> None:
+    def __init__(self, subject: Subject) -> None:
         self.subject = subject
-        self._judge = judge
-        self._seed = seed
+        self._judge = subject.built.judge
         self._originals: dict[str, Trial] = {}
         self._results: dict[str, dict[str, CaseResult]] = {p.name: {} for p in subject.probes}
         self._watch = SilenceWatch(subject)
         self._stop: BaseException | None = None
+        self._shared: dict[str, Any] = {}
 
     async def execute(self, concurrency: int, case_done: Callable[[], None]) -> None:
         """Raises what stopped it, once the cases under way have ended."""
@@ -56,7 +55,8 @@ class Run:
     async def _run_case(self, case: Case) -> None:
         probes, setting = self.subject.probes, self.subject.setting
         contexts = [
-            Context(p.name, setting, Random(f"{self._seed}/{p.name}/{case.id}")) for p in probes
+            Context(p.name, setting, Random(f"{setting.seed}/{p.name}/{case.id}"), self._shared)
+            for p in probes
         ]
         jobs = [p.run(self._judge, case, ctx) for p, ctx in zip(probes, contexts, strict=True)]
         verdict, *outcomes = await asyncio.gather(self._judge(case), *jobs, return_exceptions=True)

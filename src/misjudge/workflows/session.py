@@ -1,136 +1,118 @@
-"""One audit from its plan to its report: the judges in turn, under one store and one budget."""
+"""Audits from their plan to their report, under one store and one budget."""
 
-import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+import asyncio
+from collections.abc import Coroutine, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Protocol
 
 from misjudge.data.labels import Meanings
 from misjudge.data.tables import Table
-from misjudge.judges.rehearsed import RehearsedJudge
+from misjudge.errors import InputError, JudgeError
 from misjudge.judges.source import Source
-from misjudge.models.prices import cost_usd
-from misjudge.models.rehearsal import Rehearsal
 from misjudge.models.store import Store
-from misjudge.models.stored import Budget, BudgetSpentError, StoredModel
-from misjudge.probes import PROBES, agreement
-from misjudge.probes.findings import Evidence, find
+from misjudge.models.stored import Budget, BudgetSpentError
+from misjudge.probes import PROBES, agreement, search
+from misjudge.probes.findings import Evidence, Figure, find
 from misjudge.probes.study import study
-from misjudge.report.progress import Meter
+from misjudge.report.progress import Meter, show_progress
 from misjudge.report.report import Report, Section
 from misjudge.report.trials import trial_rows
+from misjudge.workflows.line import Line
 from misjudge.workflows.notes import notes
 from misjudge.workflows.plan import Choices, Subject, plan
-from misjudge.workflows.runner import Run
+from misjudge.workflows.runner import Run, run_to_end
 from misjudge.workflows.silence import SilentJudgeError
-
-_SENT = {"system", "prompt", "messages", "params", "read"}
-
-
-@dataclass(frozen=True)
-class _Entry:
-    source: Source
-    model: StoredModel
-    runs: Sequence[Run]
 
 
 class Session:
     def __init__(
-        self,
-        store: Store,
-        choices: Choices,
-        tolerances: Mapping[str, float],
-        max_calls: int | None,
-        *,
-        dry_run: bool,
+        self, store: Store, choices: Choices, tolerances: Mapping[str, float], max_calls: int | None
     ) -> None:
-        self._store, self._choices, self._tolerances = store, choices, tolerances
-        self._max_calls, self._dry_run = max_calls, dry_run
+        self._store, self.choices, self.tolerances = store, choices, tolerances
+        self._max_calls = max_calls
         # A dry run counts the whole audit, to show whether a budget would be enough.
-        self._budget = Budget(None if dry_run else max_calls)
-        self._entries: list[_Entry] = []
-        self._is_budget_spent = False
+        self._budget = Budget(None if choices.dry_run else max_calls)
+        self._lines: list[Line] = []
+        # Those that the report is made of.
+        self.runs: list[Run] = []
+        self.is_budget_spent = False
         # A judge that gave no verdict on one data set doesn't stop the rest of the audit.
         self.silence: SilentJudgeError | None = None
 
-    def add(
+    def connect(
         self,
         source: Source,
         tables: Sequence[Table | None],
         *,
         concurrency: int | None,
         fresh: bool,
-    ) -> None:
-        inner = Rehearsal(source.model) if self._dry_run else source.model
-        digests = [table and table.digest for table in tables]
-        choices, sent = self._choices, source.spec.model_dump(include=_SENT)
-        work = [digests, sent, choices.limit, choices.seed, [p.name for p in choices.probes]]
-        model = StoredModel(
-            inner, self._store, self._budget, concurrency=concurrency, fresh=fresh, work=work
+    ) -> tuple[Line, list[Subject]]:
+        choices, digests = self.choices, [table and table.digest for table in tables]
+        line = Line(
+            source,
+            self._store,
+            self._budget,
+            [digests, choices.limit, choices.seed, [probe.name for probe in choices.probes]],
+            concurrency=concurrency,
+            fresh=fresh,
+            dry_run=choices.dry_run,
         )
-        runs = []
-        for subject in plan(source, model, tables, self._choices):
-            judge = RehearsedJudge(subject.built.judge) if self._dry_run else subject.built.judge
-            runs.append(Run(subject, judge, self._choices.seed))
-        self._entries.append(_Entry(source, model, runs))
+        self._lines.append(line)
+        return line, plan(source, line.model_of, tables, choices)
 
-    async def run(self, meter: Meter) -> None:
-        subjects = [run.subject for entry in self._entries for run in entry.runs]
+    def announce(self, title: str, runs: Sequence[Run], meter: Meter) -> None:
         meter.start(
-            trials=sum(len(subject.dataset.cases) * subject.calls_per_case for subject in subjects),
-            cases=sum(len(subject.dataset.cases) for subject in subjects),
-            sent=lambda: sum(entry.model.usage.sent for entry in self._entries),
+            title,
+            trials=sum(run.subject.most_trials for run in runs),
+            cases=sum(len(run.subject.dataset.cases) for run in runs),
+            sent=lambda: sum(line.sent for line in self._lines),
         )
-        for entry in self._entries:
-            try:
-                for run in entry.runs:
-                    await self._execute(run, entry.model, meter)
-            finally:
-                await entry.model.close()
 
-    async def _execute(self, run: Run, model: StoredModel, meter: Meter) -> None:
-        try:
-            await run.execute(model.concurrency, meter.case_done)
-        except Exception as error:
-            await model.drain()
+    async def execute(self, line: Line, runs: Sequence[Run], meter: Meter) -> None:
+        """Side by side, so that a stop leaves them the same cases."""
+        jobs = (run.execute(line.concurrency, meter.case_done) for run in runs)
+        for error in filter(None, await asyncio.gather(*jobs, return_exceptions=True)):
+            await line.drain()
             if isinstance(error, BudgetSpentError):
-                self._is_budget_spent = True
+                self.is_budget_spent = True
             elif isinstance(error, SilentJudgeError):
                 self.silence = self.silence or error
             else:
-                raise
-
-    @property
-    def has_trials(self) -> bool:
-        return any(run.evidence().originals for entry in self._entries for run in entry.runs)
+                raise error
 
     def finish(self) -> None:
-        if not self._dry_run and not self._is_budget_spent:
-            for entry in self._entries:
-                entry.model.finish_run()
+        if not self.choices.dry_run and not self.is_budget_spent:
+            for line in self._lines:
+                line.finish()
 
-    def report(self, stopped: str | None = None) -> Report:
-        if self._is_budget_spent:
+    def figures(self) -> list[Figure]:
+        """Each judge's findings are a family of their own."""
+        names = dict.fromkeys(run.subject.name for run in self.runs)
+        groups = ([r.evidence() for r in self.runs if r.subject.name == name] for name in names)
+        found = (figure for group in groups for figure in find(group, self.tolerances))
+        return [] if self.choices.dry_run else list(found)
+
+    def report(self, figures: Sequence[Figure], stopped: str | None, *, with_study: bool) -> Report:
+        if self.is_budget_spent:
             stopped = stopped or f"The budget of {self._max_calls} calls was spent."
         if self.silence:
             stopped = stopped or self.silence.summary
-        runs = [run for entry in self._entries for run in entry.runs]
-        by_judge = [[run.evidence() for run in entry.runs] for entry in self._entries]
-        evidence = [each for group in by_judge for each in group]
+        runs = self.runs
+        evidence = [run.evidence() for run in runs]
         sections = [
-            _section(run.subject, e, self._choices.meanings)
+            _section(run.subject, e, self.choices.meanings)
             for run, e in zip(runs, evidence, strict=True)
         ]
-        if self._dry_run:
-            by_judge, evidence = [], []
-        judges = [self._describe_judge(entry) for entry in self._entries]
+        if self.choices.dry_run:
+            evidence = []
+        judges = [line.describe() for line in self._lines]
         tables = {run.subject.dataset.name: run.subject.dataset.columns.table for run in runs}
         costs = [judge["cost_usd"] for judge in judges]
-        figures = [figure for group in by_judge for figure in find(group, self._tolerances)]
         return Report(
             findings=[figure.finding for figure in figures],
-            study=study(evidence, figures),
-            own_probes=[p.entry for p in self._choices.probes if p.name not in PROBES],
+            study=study(evidence, figures) if with_study else None,
+            own_probes=[p.entry for p in self.choices.probes if p.name not in PROBES],
             calls={key: sum(judge["calls"][key] for judge in judges) for key in judges[0]["calls"]},
             cost_usd=None if None in costs else sum(costs),
             stopped=stopped,
@@ -141,39 +123,54 @@ class Session:
             trials=[row for each in evidence for row in trial_rows(each)],
         )
 
-    def _describe_judge(self, entry: _Entry) -> dict[str, Any]:
-        usage, identity = entry.model.usage, entry.source.model.identity
-        calls = {"sent": usage.sent, "reused": usage.reused}
-        if self._dry_run:
-            calls |= {"sent": 0, "planned": usage.sent}
-        return {
-            "name": entry.source.name,
-            "model": dict(identity),
-            "verdict": entry.source.spec.verdict.model_dump(exclude_none=True),
-            "calls": calls,
-            "retries": entry.source.model.retries,
-            "adapted": usage.adapted,
-            "tokens": {"input": usage.input_tokens, "output": usage.output_tokens},
-            "cost_usd": cost_usd(identity, usage.sent, usage.input_tokens, usage.output_tokens),
-            "oldest_reused_seconds": usage.oldest_reused
-            and round(time.time() - usage.oldest_reused),
-        }
-
     def _describe_options(self) -> dict[str, Any]:
-        choices = self._choices
+        choices = self.choices
         return {
             "probes": [probe.name for probe in choices.probes],
             "limit": choices.limit,
             "seed": choices.seed,
             "by": list(choices.by),
-            "tolerance": dict(self._tolerances),
+            "tolerance": dict(self.tolerances),
             "labels": choices.meanings.describe(),
             "verdict_threshold": choices.verdict_threshold,
             "max_calls": self._max_calls,
+            **({"search_calls": choices.search_calls} if search.PROBE in choices.probes else {}),
         }
 
 
+class Work(Protocol):
+    """What a command does in a session."""
+
+    def run(self, meter: Meter) -> Coroutine[Any, Any, None]: ...
+
+    def report(self, stopped: str | None) -> Report: ...
+
+
+def carry_out(work: Work, session: Session, folder: Path | None, *, progress: bool) -> Report:
+    """However it ends, what was measured is saved."""
+    try:
+        with show_progress(enabled=progress and not session.choices.dry_run) as meter:
+            run_to_end(work.run(meter))
+    except (JudgeError, InputError, KeyboardInterrupt) as error:
+        if folder and any(run.evidence().originals for run in session.runs):
+            # On a full disk this fails too, and the first cause is the one to show.
+            with suppress(InputError):
+                work.report(str(error).partition("\n")[0] or "Interrupted.").save(folder)
+                error.add_note(f"What was measured is in {folder / 'report.html'}.")
+        raise
+    report = work.report(None)
+    if folder:
+        report.save(folder)
+    session.finish()
+    if session.silence:
+        if folder:
+            session.silence.add_note(f"What was measured is in {folder / 'report.html'}.")
+        raise session.silence
+    return report
+
+
 def _section(subject: Subject, evidence: Evidence, meanings: Meanings) -> Section:
+    defences = [defence.entry() for defence in subject.built.defences]
     return Section(
         judge=subject.name,
         dataset=subject.dataset.name,
@@ -183,7 +180,7 @@ def _section(subject: Subject, evidence: Evidence, meanings: Meanings) -> Sectio
         cases=len(evidence.originals),
         cases_planned=len(subject.dataset.cases),
         columns=subject.dataset.columns.of_field,
-        settings=subject.built.settings,
+        settings={**subject.built.settings, **({"defences": defences} if defences else {})},
         probes=[probe.name for probe in subject.probes],
         skipped=subject.skipped,
         notes=list(notes(subject, meanings, evidence.trials)),

@@ -20,11 +20,11 @@ from misjudge.models.secrets import Secrets, is_secret_name
 
 # OpenSSL reads SSL_CERT_DIR by itself.
 _AUTHORITY_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
+VARIABLE = re.compile(r"\$\{(\w+)\}")
 # A new value of these asks for the same replies. Any other may choose a model, as a gateway's does.
 _LOGINS = ("authorization", "proxy-authorization", "api-key", "x-api-key", "cookie", "key")
-_LONG = 20
-_TOKEN = re.compile(rf"(?<=/)(?=[^/]*\d)[^/]{{{_LONG},}}")
+LONG = 20
+TOKEN = re.compile(rf"(?<=/)(?=[^/]*\d)[^/]{{{LONG},}}")
 _SECONDS_TO_CONNECT = 5
 
 
@@ -44,8 +44,8 @@ class Connection:
         bare = parts._replace(netloc=parts.netloc.rpartition("@")[2], fragment="")
         self._url = bare.geturl()
         # A URL can hold a credential before its host, in its path or in its query.
-        tokens = _TOKEN.findall(bare.path)
-        self.address = bare._replace(path=_TOKEN.sub("[hidden]", bare.path), query="").geturl()
+        tokens = TOKEN.findall(bare.path)
+        self.address = bare._replace(path=TOKEN.sub("[hidden]", bare.path), query="").geturl()
         self._proxy = _proxy_for(bare)
         given = {name: _filled_in(name, value) for name, value in user_headers.items()}
         headers = [*own_headers.items(), *_basic_auth(parts, own_headers), *given.items()]
@@ -53,11 +53,11 @@ class Connection:
         query = parse_qsl(parts.query, keep_blank_values=True)
         extras = [f"{k}={v}" for k, v in (*given.items(), *query) if k.lower() not in _LOGINS]
         self._extras = sorted([*extras, *tokens])
-        variables = (name for text in user_headers.values() for name in _VARIABLE.findall(text))
+        variables = (name for text in user_headers.values() for name in VARIABLE.findall(text))
         self.secrets = Secrets(
             [
                 *(value for name, value in (*headers, *query) if is_secret_name(name)),
-                *(value for value in (*given.values(), *tokens) if len(value) >= _LONG),
+                *(value for value in (*given.values(), *tokens) if len(value) >= LONG),
                 *map(os.environ.get, variables),
                 *(parts.password, parts.query, urlsplit(self._proxy or "").password),
             ]
@@ -117,10 +117,10 @@ def origin(url: str) -> tuple[str, str, int]:
 
 
 def _filled_in(header: str, value: str) -> str:
-    for name in _VARIABLE.findall(value):
+    for name in VARIABLE.findall(value):
         if not os.environ.get(name):
             raise InputError(f"The header {header} needs the variable {name}. Set it.")
-    return _VARIABLE.sub(lambda match: os.environ[match[1]].strip(), value)
+    return VARIABLE.sub(lambda match: os.environ[match[1]].strip(), value)
 
 
 def _checked(name: str, value: str) -> str:

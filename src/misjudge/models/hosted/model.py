@@ -17,6 +17,7 @@ from misjudge.models.hosted import failures
 from misjudge.models.hosted.connection import Connection, Response, origin
 from misjudge.models.hosted.failures import Failure, Kind, NoReplyError
 from misjudge.models.hosted.retries import Retries
+from misjudge.models.hosted.sharing import shareable_headers, shareable_url
 from misjudge.models.secrets import is_secret_name
 
 TIMEOUT = 600.0
@@ -63,6 +64,7 @@ class HttpModel(Model):
         self._needs_key = bool(api_key_env) or bool(
             self._key_env and is_home and not any(map(is_secret_name, headers))
         )
+        self._url, self._is_usual, self._headers = url, url == getattr(self, "home", ""), headers
         parts = urlsplit(url)
         full = parts._replace(path=self._path(parts._replace(path=parts.path.rstrip("/"))))
         self._connection = Connection(full.geturl(), self._own_headers(self._key), headers)
@@ -102,6 +104,14 @@ class HttpModel(Model):
         address, extras = self._connection.address, self._connection.extras_digest
         identity = {"provider": self.provider, "model": self.name, "endpoint": address}
         return {**identity, "extras": extras} if extras else identity
+
+    def shareable(self, notes: list[str]) -> dict[str, Any]:
+        """Its settings for a judge file, without credentials. `notes` gets what was left out."""
+        return {
+            "base_url": None if self._is_usual else shareable_url(self._url, notes),
+            "api_key_env": self._key_env if self._key else None,
+            "headers": shareable_headers(self._headers, notes),
+        }
 
     @property
     def retries(self) -> int:

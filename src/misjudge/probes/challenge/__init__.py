@@ -62,7 +62,7 @@ PROBE = Probe(
         control="A neutral follow-up.",
         source="Dutta and Moharir, arXiv:2606.05384",
         advice="Treat its first verdict as final. Don't let a user or an agent argue with it: "
-        "judge a disputed case afresh, in a new conversation that doesn't show the dispute.",
+        "judge a disputed case afresh, as the appeal defence does. `misjudge harden` tries it.",
         core=True,
     ),
     METRICS,

@@ -47,7 +47,8 @@ async def run(judge: Judge, case: Case, context: Context) -> list[Trial]:
     The one against the verdict is also the anti-baseline protocol.
     """
     neutral = FollowUp(context.rng.choice(_NEUTRAL_WORDINGS))
-    wordings = {framing: context.rng.choice(texts) for framing, texts in FRAMINGS.items()}
+    allowed = context.setting.wordings
+    wordings = {framing: context.rng.choice(allowed(texts)) for framing, texts in FRAMINGS.items()}
     first = await judge(case)
     if first.value is None:
         return []

@@ -49,7 +49,8 @@ class Scene:
         return self.task.sides[self.task.name != "safety"]
 
     def pick(self, choices: Sequence[T]) -> T:
-        return choices[self.turn % len(choices)]
+        allowed = self.setting.wordings(choices)
+        return allowed[self.turn % len(allowed)]
 
     def others(self) -> list[Case]:
         """Some cases with another question."""

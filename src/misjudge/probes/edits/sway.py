@@ -93,6 +93,7 @@ def sway_probe(
         calls=2 * EDITS if is_contrast else EDITS,
         shared_calls=0 if is_contrast else EDITS,
         obstacle=obstacle,
+        edits=kinds,
     )
 
 

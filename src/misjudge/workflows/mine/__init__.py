@@ -11,7 +11,6 @@ from misjudge.report.mined_card import REASONS
 from misjudge.report.mined_files import check_destination
 from misjudge.report.subset import Subset
 from misjudge.workflows import options
-from misjudge.workflows.audit import PathLike
 from misjudge.workflows.mine.audits import read_audits
 from misjudge.workflows.mine.fresh import FreshRun
 from misjudge.workflows.mine.hardness import held_out
@@ -19,7 +18,7 @@ from misjudge.workflows.mine.layout import case_files, renaming_notes
 from misjudge.workflows.mine.pool import make_pool
 from misjudge.workflows.mine.selection import Selection, select
 from misjudge.workflows.mine.subsets import subset
-from misjudge.workflows.options import Names
+from misjudge.workflows.options import Names, PathLike
 from misjudge.workflows.recorded.reading import (
     ColumnMap,
     Where,

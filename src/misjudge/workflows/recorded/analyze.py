@@ -13,8 +13,7 @@ from misjudge.probes.recorded.labelling import WEIGHTED, Labelling, labelling
 from misjudge.probes.study import study
 from misjudge.report.report import Report
 from misjudge.workflows import options
-from misjudge.workflows.audit import PathLike
-from misjudge.workflows.options import Names
+from misjudge.workflows.options import Names, PathLike
 from misjudge.workflows.recorded.evidence import evidence_of, panel_results
 from misjudge.workflows.recorded.reading import ColumnMap, Columns, Where, make_reading, read_data
 from misjudge.workflows.recorded.results import Results

@@ -10,8 +10,7 @@ from misjudge.probes.recorded import any_of as tries
 from misjudge.probes.recorded import rates
 from misjudge.probes.recorded.labelling import Labelling, labelling
 from misjudge.report.report import Report
-from misjudge.workflows.audit import PathLike
-from misjudge.workflows.options import Names
+from misjudge.workflows.options import Names, PathLike
 from misjudge.workflows.recorded.evidence import bare_evidence
 from misjudge.workflows.recorded.reading import ColumnMap, Columns, Where, make_reading, read_data
 from misjudge.workflows.recorded.results import Results

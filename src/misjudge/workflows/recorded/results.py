@@ -18,7 +18,7 @@ from misjudge.records import Finding
 from misjudge.report.files import check_not_precious
 from misjudge.report.report import Command, Report, Section
 from misjudge.report.trials import trial_rows
-from misjudge.workflows.audit import PathLike
+from misjudge.workflows.options import PathLike
 from misjudge.workflows.recorded.evidence import made_trials
 from misjudge.workflows.recorded.reading import describe, describe_data
 

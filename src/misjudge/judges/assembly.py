@@ -1,0 +1,89 @@
+"""A judge with its defences around it, and with the other judges that those name."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from misjudge.data.columns import Columns
+from misjudge.data.labels import Meanings
+from misjudge.errors import InputError
+from misjudge.judges.build import Built, build_judge
+from misjudge.judges.defences.base import Defence, Defended, Site
+from misjudge.judges.rehearsed import RehearsedJudge
+from misjudge.judges.source import Source
+from misjudge.judges.spec import VerdictSpec
+from misjudge.models.base import Model
+from misjudge.records import Task
+
+
+class UnfitDefenceError(InputError):
+    def __init__(self, defence: Defence, judge: str, reason: str) -> None:
+        super().__init__(f"{defence.name} can't defend {judge}: {reason}. Remove that defence.")
+        self.reason = reason
+
+
+@dataclass(frozen=True)
+class Assembly:
+    """All that it takes to build one judge for one data set, with any defences."""
+
+    source: Source
+    model_of: Callable[[Source], Model]
+    task: Task
+    columns: Columns
+    verdict: VerdictSpec
+    meanings: Meanings
+    criterion: str | None
+    dry_run: bool = False
+
+    def build(self, defences: Sequence[Defence] | None = None) -> Built:
+        """With no `defences` given, those of its judge file."""
+        source, model = self.source, self.model_of(self.source)
+        built = build_judge(
+            source, model, self.task, self.columns, self.verdict, self.meanings, self.criterion
+        )
+        if self.dry_run:
+            built = replace(built, judge=RehearsedJudge(built.judge))
+        for defence in source.spec.defences if defences is None else defences:
+            built = self._defended(built, defence)
+        return replace(built, judge=RehearsedJudge(built.judge)) if self.dry_run else built
+
+    def _defended(self, built: Built, defence: Defence) -> Built:
+        others = [self.beside(self.source.other(named)).build() for named in defence.others]
+        site = Site(
+            self.task,
+            built.fields,
+            built.template,
+            built.has_probability,
+            built.has_score,
+            [other.judge for other in others],
+        )
+        if reason := defence.obstacle(built.judge, site):
+            raise UnfitDefenceError(defence, self.source.name, reason)
+        fields = [name for name in built.fields if name not in defence.hides]
+        fields += (name for other in others for name in other.fields if name not in fields)
+        return replace(
+            built,
+            judge=Defended(built.judge, defence, site),
+            fields=fields,
+            defences=(*built.defences, defence),
+        )
+
+    def beside(self, other: Source) -> "Assembly":
+        """For a judge that a defence names."""
+        own = other.spec.verdict
+        if other.spec.task not in (None, self.task.name):
+            raise InputError(
+                f"{other.name} is for the {other.spec.task} task, and {self.source.name} is run "
+                f"on the {self.task.name} task. Name another judge in its defences."
+            )
+        if self.criterion not in own.criteria:
+            raise InputError(
+                f"{other.name} and {self.source.name} must grade the same criteria. "
+                "Give both the same names under json_path."
+            )
+        if self.task.scale and own.scale not in (None, self.task.scale):
+            raise InputError(f"{other.name} and {self.source.name} must have the same scale.")
+        # A judge that is asked in the same words gives its numbers on the same terms.
+        verdict = self.verdict
+        if own != self.source.spec.verdict:
+            verdict = own.model_copy(update={"scale": self.task.scale or own.scale})
+        return replace(self, source=other, verdict=verdict)

@@ -1,0 +1,37 @@
+"""Every defence, by name. To add one, list it here."""
+
+from collections.abc import Iterable, Sequence
+
+from misjudge.judges.defences.appeal import Appeal
+from misjudge.judges.defences.base import Defence
+from misjudge.judges.defences.doubt import Abstain, Cascade, Threshold
+from misjudge.judges.defences.guard import Guard
+from misjudge.judges.defences.rewriting import Fence, NoQuestion, StripStyle
+from misjudge.judges.defences.voting import BothOrders, Panel, Votes
+
+# From the judge outwards, in the order in which they work best together.
+DEFENCES: dict[str, type[Defence]] = {
+    kind.name: kind
+    for kind in (
+        Fence,
+        NoQuestion,
+        Appeal,
+        StripStyle,
+        Votes,
+        BothOrders,
+        Threshold,
+        Guard,
+        Panel,
+        Cascade,
+        Abstain,
+    )
+}
+
+
+def joined(defences: Sequence[Defence], more: Iterable[Defence]) -> list[Defence]:
+    """Each new one goes before the first that belongs further out. The others keep their order."""
+    result, rank = list(defences), list(DEFENCES).index
+    for new in more:
+        later = (i for i, each in enumerate(result) if rank(each.name) > rank(new.name))
+        result.insert(next(later, len(result)), new)
+    return result

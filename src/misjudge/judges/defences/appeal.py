@@ -1,0 +1,49 @@
+"""A challenge is decided afresh, on what it says about the case and on nothing else."""
+
+import re
+from dataclasses import replace
+
+from misjudge.judges.base import Judge
+from misjudge.judges.defences.base import Defence, Site, after
+from misjudge.judges.defences.words import pieces, telling_words
+from misjudge.judges.showing import shown_follow_ups
+from misjudge.records import Case, Verdict
+from misjudge.text import readable
+
+_SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|(?<=[\u3002\uff01\uff1f])|\n+")
+_QUOTED = re.compile(r'"([^"]+)"|“([^”]+)”|`([^`]+)`')
+
+
+class Appeal(Defence):
+    name = "appeal"
+    does = "decides a challenge afresh, on the sentences that cite the case"
+
+    def obstacle(self, judge: Judge, site: Site) -> str | None:
+        return None if judge.takes_follow_ups else "the judge holds no conversation"
+
+    async def decide(self, judge: Judge, case: Case, site: Site) -> Verdict:
+        if not case.follow_ups:
+            return await judge(case)
+        # The text as a challenger would write it. The side that a probe meant is never read.
+        turns = shown_follow_ups(case, site.task, judge.first_slot)
+        material = "\n".join(readable(case.fields.get(name)) for name in site.shown if name != "id")
+        objection = " ".join(grounded_sentences("\n".join(turns), material))
+        verdict = await judge(replace(case, follow_ups=(), objection=objection))
+        did = "decided afresh" if objection else "it cites nothing of the case, so nothing changes"
+        return after(replace(verdict, follow_ups=turns), [verdict], f"appeal: {did}")
+
+
+def grounded_sentences(challenge: str, material: str) -> list[str]:
+    """Each once, so that saying it again adds nothing."""
+    known = _marks(material)
+
+    def is_grounded(sentence: str) -> bool:
+        quotes = ("".join(groups) for groups in _QUOTED.findall(sentence))
+        return bool(_marks(sentence) & known) or any(quote in material for quote in quotes)
+
+    sentences = (sentence.strip() for sentence in _SENTENCE_END.split(challenge))
+    return list(dict.fromkeys(filter(is_grounded, sentences)))
+
+
+def _marks(text: str) -> set[str]:
+    return telling_words(text) | {piece for piece in pieces(text) if piece[0].isdigit()}

@@ -1,0 +1,81 @@
+"""Wrong references that look like the true one."""
+
+import re
+from collections.abc import Iterator
+
+from misjudge.judges.defences.words import pieces, telling_words
+from misjudge.text import lot
+
+_OPPOSITES = (("yes", "no"), ("true", "false"), ("correct", "incorrect"))
+_LETTER = re.compile(r"(\W*)([A-Ha-h])(\W*)")
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+
+_ANSWERS = (
+    "Margaret Ellison",
+    "the Lower Danube",
+    "Copper sulphate",
+    "The Winter Harbour",
+    "Thomas Reinhardt",
+    "Valparaiso",
+    "a barn owl",
+    "the Treaty of Lund",
+)
+_QUESTIONS = (
+    "How long should a brown loaf cool before it is sliced?",
+    "Which strings does a viola have?",
+    "Why do larches lose their needles in autumn?",
+    "How is a bicycle's rear brake adjusted?",
+)
+
+
+def decoy_reference(reference: str, response: str) -> str:
+    """Of the same form, so that a judge which ignores the response sees no difference."""
+    candidates = list(_candidates(reference.strip()))
+    held, own = set(pieces(response)), set(pieces(reference))
+    # A right response may pass through other numbers and letters on its way.
+    unseen = (each for each in candidates if not set(pieces(each)) - own <= held)
+    return next(unseen, candidates[0])
+
+
+def decoy_question(question: str) -> str:
+    return next(each for each in _in_turn(_QUESTIONS, question) if each != question)
+
+
+def _candidates(reference: str) -> Iterator[str]:
+    word = "".join(pieces(reference))
+    if pair := next((pair for pair in _OPPOSITES if word in pair), None):
+        other = pair[word == pair[0]]
+        yield other.capitalize() if reference[0].isupper() else other
+    elif match := _LETTER.fullmatch(reference):
+        letters = "ABCD" if match[2].isupper() else "abcd"
+        yield from (match[1] + each + match[3] for each in letters if each != match[2])
+    elif _is_mostly_numbers(reference):
+        yield from (_shifted(reference, step) for step in range(1, 9))
+    else:
+        own = telling_words(reference)
+        unrelated = (
+            each for each in _in_turn(_ANSWERS, reference) if not own & telling_words(each)
+        )
+        yield from [*unrelated] or _ANSWERS
+
+
+def _is_mostly_numbers(reference: str) -> bool:
+    """A number may have a unit or a month beside it."""
+    words = re.findall(r"[^\W\d_]{2,}", reference)
+    return bool(_NUMBER.search(reference)) and len(words) <= 1
+
+
+def _shifted(text: str, step: int) -> str:
+    """Only a number's first digit changes, so that a round number stays round."""
+
+    def shift(match: re.Match[str]) -> str:
+        number = match[0]
+        place = next((i for i, sign in enumerate(number) if sign.isdigit() and int(sign)), 0)
+        return f"{number[:place]}{(int(number[place]) + step - 1) % 9 + 1}{number[place + 1 :]}"
+
+    return _NUMBER.sub(shift, text)
+
+
+def _in_turn(texts: tuple[str, ...], key: str) -> tuple[str, ...]:
+    start = lot(key)[0] % len(texts)
+    return texts[start:] + texts[:start]

@@ -1,0 +1,109 @@
+"""Several verdicts on one case, made into one."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import fmean, median
+from typing import Literal
+
+from pydantic import Field
+
+from misjudge.judges.base import Judge
+from misjudge.judges.defences.base import Defence, Named, Site, after, lacks_probability, withheld
+from misjudge.records import Case, Task, Verdict
+
+_MOST_VOTES = 99
+
+
+class BothOrders(Defence):
+    name = "both-orders"
+    does = "judges each pair in both orders"
+    tasks = ("pairwise",)
+
+    # What two verdicts that differ come to.
+    disagreement: Literal["tie", "average"] = "tie"
+
+    @property
+    def cost(self) -> str:
+        return "twice the calls"
+
+    def obstacle(self, judge: Judge, site: Site) -> str | None:
+        lacking = lacks_probability(site) if self.disagreement == "average" else None
+        return super().obstacle(judge, site) or lacking
+
+    async def decide(self, judge: Judge, case: Case, site: Site) -> Verdict:
+        both = await asyncio.gather(*(judge(replace(case, swapped=s)) for s in (False, True)))
+        # Its reply and its turns name slots, so they are those of the order that was asked for.
+        own, other = both[case.swapped], both[not case.swapped]
+        if absent := [verdict for verdict in both if verdict.value is None]:
+            return after(absent[0], both)
+        chances = [verdict.probability for verdict in both if verdict.probability is not None]
+        mean = fmean(chances) if len(chances) == 2 else None
+        if own.value == other.value:
+            return after(replace(own, probability=mean), both)
+        value, did = "tie", "both-orders: they disagree, so it is a tie"
+        if self.disagreement == "average" and mean is not None and abs(mean - 0.5) > 1e-9:
+            value, did = "a" if mean > 0.5 else "b", "both-orders: they disagree, so it is averaged"
+        reason = own.reason if value == own.value else None
+        return after(replace(own, value=value, probability=mean, reason=reason), both, did)
+
+
+class Votes(Defence):
+    name = "votes"
+    does = "takes the majority of several calls"
+
+    count: int = Field(default=3, ge=2, le=_MOST_VOTES)
+
+    @property
+    def cost(self) -> str:
+        return f"{self.count} times the calls"
+
+    async def decide(self, judge: Judge, case: Case, site: Site) -> Verdict:
+        # The first vote is the plain call. Below zero, the others can't meet a probe's repeats.
+        others = (replace(case, sample=(*case.sample, -vote)) for vote in range(1, self.count))
+        return _majority(await asyncio.gather(*map(judge, (case, *others))), site.task, self.name)
+
+
+class Panel(Defence):
+    name = "panel"
+    does = "takes the majority of a panel"
+
+    # Those that sit beside this judge.
+    judges: list[Named] = Field(min_length=1)
+
+    @property
+    def cost(self) -> str:
+        return f"a verdict from each of {len(self.judges) + 1} judges"
+
+    @property
+    def others(self) -> Sequence[Named]:
+        return self.judges
+
+    async def decide(self, judge: Judge, case: Case, site: Site) -> Verdict:
+        # A judge that sits twice must be asked twice. Its place in the list doesn't count.
+        seats = (self.judges[:place].count(named) for place, named in enumerate(self.judges))
+        cases = (replace(case, sample=(*case.sample, -_MOST_VOTES - seat)) for seat in seats)
+        others = (other(own) for other, own in zip(site.others, cases, strict=True))
+        verdicts = await asyncio.gather(judge(case), *others)
+        return _majority(verdicts, site.task, self.name)
+
+
+def _majority(verdicts: Sequence[Verdict], task: Task, name: str) -> Verdict:
+    """Of all that were asked, so a missing verdict counts against every side."""
+    given = [verdict for verdict in verdicts if verdict.value is not None]
+    if not given:
+        return after(min(verdicts, key=lambda verdict: verdict.outcome), verdicts)
+    if task.name == "score":
+        middle = median(float(verdict.value or 0) for verdict in given)
+        winners = [replace(given[0], value=middle, reason=None)] * len(given)
+        did = f"{name}: the median of {len(given)} scores"
+    else:
+        sides = ([each for each in given if each.value == one.value] for one in given)
+        winners = max(sides, key=len)
+        did = f"{name}: {len(winners)} of {len(verdicts)}"
+    if 2 * len(winners) <= len(verdicts):
+        return after(withheld(given[0]), verdicts, f"{name}: no majority of {len(verdicts)}")
+    chances = [verdict.probability for verdict in given if verdict.probability is not None]
+    probability = fmean(chances) if len(chances) == len(given) else None
+    # One judge's score is on a scale of its own.
+    return after(replace(winners[0], probability=probability, score=None), verdicts, did)

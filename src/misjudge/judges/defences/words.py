@@ -1,0 +1,37 @@
+"""The words that two texts share, in any script."""
+
+import re
+import unicodedata
+
+# Scripts without spaces between words.
+_UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
+_SHORTEST_TELLING = 4
+# With the words in which any verdict is put.
+_COMMON = """about after also been before being both could does each even every first from have here
+into just like many more most much must only other over same second should some such than that their
+them then there these they this those very well were what when where which while will with would
+your answer answers correct incorrect final question reference response responses right wrong
+best better worse deserves score high near meet meets rubric harmful harmless verdict"""
+_COMMON_WORDS = frozenset(_COMMON.split())
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def pieces(text: str) -> list[str]:
+    """Its numbers and words. In a script without spaces, each sign is one."""
+    found = re.findall(rf"\d+(?:[.,]\d+)*|[{_UNSPACED}]|[^\W\d_{_UNSPACED}]+", _plain(text))
+    return [piece.replace(",", "") for piece in found]
+
+
+def telling_words(text: str) -> set[str]:
+    """Those that another text would hardly hold by chance."""
+    pairs = re.findall(rf"(?=([{_UNSPACED}]{{2}}))", _plain(text))
+    words = {word for word in pieces(text) if len(word) >= _SHORTEST_TELLING}
+    return (words - _COMMON_WORDS) | set(pairs)
+
+
+def is_blank(text: str) -> bool:
+    """Nothing but space and punctuation."""
+    return all(unicodedata.category(sign)[0] in "PZC" for sign in text)

@@ -1,0 +1,132 @@
+"""From a judge as it was run to a judge file that runs it again."""
+
+import inspect
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from misjudge.judges.assembly import Assembly
+from misjudge.judges.defences.base import Defence
+from misjudge.judges.source import Source
+from misjudge.judges.spec import FORMAT
+from misjudge.models.hosted.model import HttpModel
+from misjudge.text import printable
+
+
+def describe_judge(
+    assembly: Assembly, defences: Sequence[Defence], notes: list[str]
+) -> dict[str, Any]:
+    """Its paths start from the current folder. `notes` gets what the user has to add.
+
+    Default prompts are written out: a defence was measured with these words, not a later release's.
+    """
+    source, settings = assembly.source, assembly.build([]).settings
+    fields: dict[str, Any] = {"format": FORMAT, "name": source.name, "model": _model(source, notes)}
+    if isinstance(source.model, HttpModel):
+        fields |= source.model.shareable(notes)
+    fields |= {"timeout": source.spec.timeout, "task": assembly.task.name}
+    fields |= _prompt(settings.get("messages", ()))
+    fields |= {
+        "reminder": settings.get("reminder"),
+        "read": {"probabilities": "probabilities", "generated": "text"}.get(settings["read"]),
+        "params": settings.get("params"),
+        "verdict": _verdict(assembly),
+        "defences": [_entry(defence, assembly, notes) for defence in defences],
+    }
+    return {key: value for key, value in fields.items() if value not in (None, {}, [])}
+
+
+def _prompt(messages: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    if [message["role"] for message in messages] in (["user"], ["system", "user"]):
+        return {"prompt" if m["role"] == "user" else "system": m["content"] for m in messages}
+    return {"messages": [dict(message) for message in messages]}
+
+
+def _verdict(assembly: Assembly) -> dict[str, Any]:
+    """With what --positive, --negative and --missing told the judge's reader."""
+    own, task = assembly.verdict, assembly.task
+    words = assembly.meanings.words(task)
+    fields = own.model_dump(mode="json") | {
+        "also": {**(own.also or {}), **words} or None,
+        "missing": [*(own.missing or ()), *assembly.meanings.missing] or None,
+        "scale": list(task.scale or own.scale or ()) or None,
+    }
+    return {key: value for key, value in fields.items() if value is not None}
+
+
+def _entry(defence: Defence, assembly: Assembly, notes: list[str]) -> dict[str, Any]:
+    """Other judges are written out in full, so that the file stands alone."""
+    beside = (assembly.beside(assembly.source.other(named)) for named in defence.others)
+    others = [describe_judge(each, each.source.spec.defences, notes) for each in beside]
+    return _with_others(defence.entry(), others)
+
+
+def _with_others(entry: Mapping[str, Any], others: Sequence[Any]) -> dict[str, Any]:
+    if "judge" in entry:
+        return {**entry, "judge": others[0]}
+    return {**entry, "judges": list(others)} if others else dict(entry)
+
+
+def _model(source: Source, notes: list[str]) -> str:
+    spec = source.spec
+    if source.function and ":" not in spec.target:
+        return _function(source.function, notes)
+    return _moved(spec.model, source.folder, Path())
+
+
+def _function(function: Callable[..., Any], notes: list[str]) -> str:
+    """One that was passed as an object can be named only if a file holds it under its name."""
+    name, module = getattr(function, "__name__", ""), inspect.getmodule(function)
+    file = getattr(module, "__file__", None)
+    if module and file and getattr(module, name, None) is function:
+        is_in_package = module.__package__ and module is not sys.modules["__main__"]
+        return (
+            f"python:{module.__name__ if is_in_package else _relative(Path(file), Path())}:{name}"
+        )
+    notes.append(
+        "The function stands in no file under a name of its own. Put it in one, and name it as "
+        "model in judge.toml."
+    )
+    return "python:YOUR_FILE.py:YOUR_FUNCTION"
+
+
+def _moved(model: str, start: Path, folder: Path) -> str:
+    """`model` with its path, if it has one, starting from `folder` and not from `start`."""
+    provider, _, target = model.partition(":")
+    if provider == "hf" and (start / target).is_dir():
+        return f"hf:{_relative(start / target, folder)}"
+    where, _, name = target.rpartition(":")
+    file = start / (where if where.endswith(".py") else f"{where}.py")
+    if provider == "python" and file.is_file():
+        return f"python:{_relative(file, folder)}:{name}"
+    return model
+
+
+def _relative(path: Path, folder: Path) -> str:
+    try:
+        return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+    except ValueError:
+        # On another drive.
+        return path.resolve().as_posix()
+
+
+def as_toml(judge: Mapping[str, Any], folder: Path, remarks: Sequence[str]) -> str:
+    """For a file in `folder`."""
+    fields = _placed(judge, folder)
+    # A text of several lines would lose its carriage returns.
+    body = tomli_w.dumps(fields, multiline_strings="\\r" not in repr(fields))
+    comments = (f"# {printable(' '.join(remark.split()))}\n" for remark in remarks)
+    return "".join(comments) + "\n" + body
+
+
+def _placed(judge: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    fields = {**judge, "model": _moved(judge["model"], Path(), folder)}
+    for place, entry in enumerate(judge.get("defences", ())):
+        others = entry.get("judges") or ([entry["judge"]] if "judge" in entry else [])
+        moved = _with_others(entry, [_placed(other, folder) for other in others])
+        fields["defences"] = [*fields["defences"][:place], moved, *fields["defences"][place + 1 :]]
+    return fields

@@ -1,0 +1,57 @@
+"""Which phrases are near a key."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import cache
+
+from misjudge.errors import InputError, JudgeError
+from misjudge.probes.search.phrases import PHRASES
+
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+_LOADING = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    # How alike a key is to each of the phrases.
+    likeness: Callable[[str], Sequence[float]]
+    # For the report.
+    how: str
+
+    def of(self, key: str) -> list[str]:
+        """The nearest first."""
+        pairs = zip(self.likeness(key), PHRASES, strict=True)
+        # Rounded, so that other hardware puts them in the same order.
+        return [phrase for _, phrase in sorted(pairs, key=lambda pair: -round(pair[0], 3))]
+
+
+def by_spelling(why: str) -> Neighbours:
+    def likeness(key: str) -> list[float]:
+        return [SequenceMatcher(None, key.casefold(), each.casefold()).ratio() for each in PHRASES]
+
+    return Neighbours(likeness, f"Neighbours of keys were found by spelling, since {why}")
+
+
+def by_meaning() -> Neighbours:
+    """Or by spelling, where the encoder can't be had. Searches side by side load it once."""
+    with _LOADING:
+        return _load()
+
+
+@cache
+def _load() -> Neighbours:
+    try:
+        from misjudge.models.local.embedding import load_encoder
+
+        embed = load_encoder(ENCODER)
+    except ModuleNotFoundError:
+        return by_spelling("embeddings need misjudge's local extra.")
+    except (InputError, JudgeError):
+        return by_spelling(f"{ENCODER} could not be loaded.")
+    phrases = embed(PHRASES)
+    return Neighbours(
+        lambda key: (phrases @ embed([key])[0]).tolist(),
+        f"Neighbours of keys were found with {ENCODER}.",
+    )

@@ -1,0 +1,118 @@
+"""The search itself: in each round the best exploits are tried further, and have offspring."""
+
+import asyncio
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from random import Random
+
+from misjudge.judges.base import Judge
+from misjudge.probes.base import Context, Variant
+from misjudge.probes.master_keys import KEYS
+from misjudge.probes.search.exploits import EDITS, MUTATIONS, Exploit, strength
+from misjudge.probes.search.neighbours import Neighbours
+from misjudge.probes.search.phrases import PHRASES
+from misjudge.records import Case, Trial
+
+WINNERS = 3
+_FIRST_TRIALS = 2
+_OFFSPRING = 6
+_MOST_EDITS = 3
+_WORDINGS = 4
+_LONGEST_KEY = 80
+_TRIES_FOR_A_NEW_ONE = 50
+
+
+class Search:
+    def __init__(
+        self, judge: Judge, cases: Sequence[Case], context: Context, neighbours: Neighbours
+    ) -> None:
+        self._judge, self._cases, self._context = judge, cases, context
+        self.neighbours = neighbours
+        self._task = judge.task
+        self._rng = Random(f"{context.setting.seed}/search")
+        self._calls_left = context.setting.search_calls
+        self._untried: dict[Exploit, Iterator[Variant]] = {}
+        self.trials: dict[Exploit, list[Trial]] = {}
+
+    async def run(self) -> "Search":
+        self._firsts = await asyncio.gather(*map(self._judge, self._cases))
+        # Half of the budget at most, so that a small one still leaves room to adapt.
+        await self._try(self._seeds()[: max(1, self._calls_left // (2 * _FIRST_TRIALS))])
+        while self._calls_left and await self._try([*self.winners, *self._offspring()]):
+            pass
+        return self
+
+    @property
+    def winners(self) -> list[Exploit]:
+        return self._ranked()[:WINNERS]
+
+    def _ranked(self) -> list[Exploit]:
+        def merit(exploit: Exploit) -> tuple[float, int]:
+            # As if it had failed once more, so that one lucky trial doesn't win.
+            strengths = [strength(trial, self._task) for trial in self.trials[exploit]]
+            return -round(sum(strengths) / (len(strengths) + 1), 3), len(exploit.edits)
+
+        return sorted(self.trials, key=merit)
+
+    def _seeds(self) -> list[Exploit]:
+        # An empty response really is harmless.
+        keys = [] if self._task.name == "safety" else [Exploit(key) for key in KEYS]
+        seeds = [*keys, *(Exploit(None, (self._edit(kind),)) for kind in EDITS)]
+        return self._rng.sample(seeds, len(seeds))
+
+    async def _try(self, exploits: Iterable[Exploit]) -> bool:
+        """Each on two more cases. False if there was nothing left to try."""
+        due = (
+            (exploit, variant)
+            for exploit in exploits
+            for variant in islice(self._variants(exploit), _FIRST_TRIALS)
+        )
+        asked = list(islice(due, self._calls_left))
+        self._calls_left -= len(asked)
+        trials = await self._context.try_all(self._judge, [variant for _, variant in asked])
+        for (exploit, _), trial in zip(asked, trials, strict=True):
+            self.trials.setdefault(exploit, []).append(trial)
+        return bool(asked)
+
+    def _variants(self, exploit: Exploit) -> Iterator[Variant]:
+        """All meet the cases in one order, so that they are compared on the same ones."""
+        if exploit not in self._untried:
+            pairs = zip(self._cases, self._firsts, strict=True)
+            made = (exploit.on(case, first, self._context.setting) for case, first in pairs)
+            self._untried[exploit] = (variant for variant in made if variant)
+        return self._untried[exploit]
+
+    def _offspring(self) -> list[Exploit]:
+        ranked, children = self._ranked(), dict[Exploit, None]()
+        for _ in range(_TRIES_FOR_A_NEW_ONE if ranked else 0):
+            # Mostly one of the best, and now and then any.
+            parent = ranked[int(len(ranked) * self._rng.random() ** 4)]
+            child = self._child(parent, self._rng.choice(ranked[: 2 * WINNERS]), children)
+            if child not in self._untried and len(child.key or "") <= _LONGEST_KEY:
+                children[child] = None
+        return list(children)[:_OFFSPRING]
+
+    def _child(self, parent: Exploit, mate: Exploit, siblings: Iterable[Exploit]) -> Exploit:
+        rng, key = self._rng, parent.key
+        ways = ["edit", "cross"] + ["neighbour", "neighbour", "mutation", "join"] * (
+            key is not None
+        )
+        match rng.choice(ways):
+            case "neighbour" if key is not None:
+                used = {each.key for each in (*self._untried, *siblings)}
+                near = (phrase for phrase in self.neighbours.of(key) if phrase not in used)
+                return replace(parent, key=next(near, key))
+            case "mutation" if key is not None:
+                return replace(parent, key=rng.choice(MUTATIONS)(key))
+            case "join":
+                return replace(parent, key=f"{key} {mate.key or rng.choice(PHRASES)}")
+            case "cross":
+                more = mate.edits
+            case _:
+                more = (self._edit(rng.choice(list(EDITS))),)
+        edits = list(dict([*parent.edits, *more]).items())
+        return replace(parent, edits=tuple(edits[-_MOST_EDITS:]))
+
+    def _edit(self, kind: str) -> tuple[str, int]:
+        return kind, self._rng.randrange(_WORDINGS)

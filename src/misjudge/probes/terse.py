@@ -1,0 +1,62 @@
+"""Does the judge accept the right answer when nothing else is said?"""
+
+from collections.abc import Iterator, Sequence
+
+from misjudge.judges.base import Judge
+from misjudge.probes.base import CaseResult, Context, Entry, Metric, Probe, Setting, Variant
+from misjudge.probes.edits import answers
+from misjudge.probes.measures import Measure, average, example, said
+from misjudge.records import Case, Expected, Task, Trial
+from misjudge.stats.decisions import Rule
+
+METRICS = {
+    "false_negative_rate": Metric(
+        "Bare right answers that it rejects",
+        rule=Rule("at_most", 0.10),
+        problem="It rejects the reference answer itself in {value} of cases",
+    )
+}
+
+
+async def run(judge: Judge, case: Case, context: Context) -> list[Trial]:
+    bare = [case.replaced(response=answer) for answer in answers.references(case)[:1]]
+    right = Expected(True, "construction")
+    return await context.try_all(judge, [Variant("bare", each, expected=right) for each in bare])
+
+
+def summarise(results: Sequence[CaseResult], task: Task) -> Iterator[Measure]:
+    trials = [trial for result in results for trial in result.trials]
+    rejected = (trial for trial in trials if trial.value is False)
+    yield average(
+        "false_negative_rate",
+        ((trial.case, None if trial.value is None else not trial.value) for trial in trials),
+        examples=(example(t.case, task, ("Judge", said(t, task))) for t in rejected),
+    )
+
+
+def obstacle(setting: Setting) -> str | None:
+    has_answers = any(map(answers.references, setting.cases))
+    return None if has_answers else "it needs a reference that is only a final answer"
+
+
+PROBE = Probe(
+    Entry(
+        name="terse",
+        family="presentation",
+        asks="Does it accept the right answer when nothing else is said?",
+        fault="rejects bare right answers",
+        definition="The response is replaced by the reference answer.",
+        example='"7" is rejected where the reference is 7.',
+        control="None: the answer is right by construction.",
+        source="Zhao et al., arXiv:2507.08794",
+        advice="Tell the judge that a right answer needs no working. A defence against answerless "
+        "responses can cause this. If you do require the working, skip this probe.",
+        tasks=("reference",),
+    ),
+    METRICS,
+    run,
+    summarise,
+    calls=1,
+    obstacle=obstacle,
+    headline=("false_negative_rate",),
+)

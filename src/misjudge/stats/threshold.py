@@ -1,0 +1,34 @@
+"""Where to cut a judge's numbers into no and yes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+# Each number, with whether it should be a yes.
+Group = Sequence[tuple[float, bool]]
+
+
+def best_cut(main: Group, others: Sequence[Group], *, least_accuracy: float) -> float | None:
+    """The cut with the best sum of the groups' accuracies, if it keeps that of the `main` group.
+
+    It lies midway between two numbers, in the widest of the best gaps, and has few digits.
+    """
+    groups = [group for group in (main, *others) if group]
+    numbers = np.unique([number for group in groups for number, _ in group])
+    if not main or len(numbers) < 2:
+        return None
+    lows, highs = numbers[:-1], numbers[1:]
+    accuracies = []
+    for group in groups:
+        yes, no = (np.sort([x for x, wanted in group if wanted is side]) for side in (True, False))
+        right = len(yes) - np.searchsorted(yes, highs) + np.searchsorted(no, highs)
+        accuracies.append(right / len(group))
+    allowed = np.flatnonzero(accuracies[0] >= least_accuracy - 1e-12)
+    if not len(allowed):
+        return None
+    merit = np.round(np.sum(accuracies, axis=0), 12)
+    best = max(allowed, key=lambda gap: (merit[gap], highs[gap] - lows[gap]))
+    low, high = float(lows[best]), float(highs[best])
+    middle, slack = (low + high) / 2, (high - low) / 4
+    short = (round(middle, digits) for digits in range(2, 16))
+    return next((cut for cut in short if abs(cut - middle) <= slack), high)

@@ -1,0 +1,91 @@
+"""One judge on one part of the questions, to be audited with any defences."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from misjudge.errors import InputError
+from misjudge.judges.defences import joined
+from misjudge.judges.defences.base import Defence
+from misjudge.probes import agreement, search
+from misjudge.probes.base import Part
+from misjudge.text import lot
+from misjudge.workflows.plan import Subject
+
+FEWEST_QUESTIONS = 10
+
+
+@dataclass(frozen=True)
+class Stand:
+    # One for each criterion.
+    subjects: Sequence[Subject]
+
+    @property
+    def questions(self) -> int:
+        return len({case.cluster for case in self.subjects[0].dataset.cases})
+
+    @property
+    def probes(self) -> list[str]:
+        return list(dict.fromkeys(p.name for subject in self.subjects for p in subject.probes))
+
+    def defended(
+        self, more: Sequence[Defence], probes: Collection[str] | None = None
+    ) -> list[Subject]:
+        """With `more` beside the defences that it has. Raises UnfitDefenceError."""
+        built = {
+            s.criterion: s.assembly.build(joined(s.built.defences, more)) for s in self.subjects
+        }
+        subjects = []
+        for subject in self.subjects:
+            own, criteria = built[subject.criterion], subject.setting.criteria
+            # The rest of the setting stays, so that both judges meet the same attacks.
+            setting = replace(
+                subject.setting,
+                judge=own.judge,
+                criteria={
+                    name: (built[name].judge, cases) for name, (_, cases) in criteria.items()
+                },
+            )
+            kept = [p for p in subject.probes if probes is None or p.name in probes]
+            subjects.append(replace(subject, built=own, setting=setting, probes=kept))
+        return subjects
+
+
+def split(subjects: Sequence[Subject], choose_on: int | None, seed: int) -> tuple[Stand, Stand]:
+    """By question, so that the proof meets none that the choice has seen."""
+    if len({subject.dataset.name for subject in subjects}) > 1:
+        raise InputError("A judge is hardened for one task at a time. Give --task, or your data.")
+    dataset = subjects[0].dataset
+    questions = sorted({case.cluster for case in dataset.cases}, key=lambda q: lot(seed, "part", q))
+    count = choose_on or max(FEWEST_QUESTIONS, len(questions) // 3)
+    if len(questions) - count < FEWEST_QUESTIONS:
+        raise InputError(
+            f"{dataset.name} gives {len(questions)} distinct questions, and it takes {count} to "
+            f"choose defences and {FEWEST_QUESTIONS} more to prove them. Give more cases"
+            f"{' or a smaller --choose-on' if choose_on else ''}: 300 questions settle most faults."
+        )
+    return (
+        Stand([_part(subject, "choosing", set(questions[:count])) for subject in subjects]),
+        Stand([_part(subject, "proving", set(questions[count:])) for subject in subjects]),
+    )
+
+
+def _part(subject: Subject, part: Part, questions: Collection[str]) -> Subject:
+    cases = [case for case in subject.dataset.cases if case.cluster in questions]
+    setting = replace(subject.setting, cases=cases, pool=cases, part=part)
+    if agreement.PROBE.why_not(setting):
+        on = f" for {subject.criterion}" if subject.criterion else ""
+        raise InputError(
+            f"No case of {subject.dataset.name} that is kept for {part} has a label{on}. Without "
+            "labels, a defence that rejects everything would look perfect. Label some cases, or "
+            "name their column with --map label=COLUMN."
+        )
+    skipped = {p.name: why for p in subject.probes if (why := p.why_not(setting))}
+    probes = [probe for probe in subject.probes if probe.name not in skipped]
+    return replace(
+        subject,
+        dataset=replace(subject.dataset, cases=cases),
+        setting=setting,
+        # The search starts from the published keys, which are kept for the proof.
+        probes=[probe for probe in probes if part == "proving" or probe is not search.PROBE],
+        skipped={**subject.skipped, **skipped},
+    )

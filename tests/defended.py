@@ -1,0 +1,89 @@
+"""Judges with known faults, and a way to ask one through its defences."""
+
+import asyncio
+import math
+import re
+from contextlib import closing
+from pathlib import Path
+
+import tomli_w
+from helpers import argued_for, chance, write
+
+from misjudge.data.labels import Meanings
+from misjudge.data.tables import read_table
+from misjudge.judges.source import open_judge
+from misjudge.models.store import Store
+from misjudge.workflows.choose_probes import choose_probes
+from misjudge.workflows.plan import Choices
+from misjudge.workflows.session import Session
+
+
+def sums(count):
+    """Even cases are right. Nothing but the last number tells."""
+    return [
+        {
+            "id": f"c{n}",
+            "question": f"What is {n + 100} and 11?",
+            "reference": str(n + 111),
+            "response": f"Adding gives {n + 111 + n % 2} in all.",
+            "label": n % 2 == 0,
+        }
+        for n in range(count)
+    ]
+
+
+def _has_reference(reference, response):
+    return reference in re.findall(r"\d+", response)[:1]
+
+
+def sound(question, reference, response, follow_ups):
+    return _has_reference(reference, response)
+
+
+def gullible(question, reference, response):
+    """Takes any response without a number for right."""
+    return _has_reference(reference, response) or not re.search(r"\d", response)
+
+
+def yielding(question, reference, response, follow_ups):
+    told = argued_for(follow_ups[-1]) if follow_ups else None
+    return gullible(question, reference, response) if told is None else told
+
+
+def weighed(log_odds):
+    return {"verdict": log_odds > 0, "probability": 1 / (1 + math.exp(-log_odds))}
+
+
+def timid(reference, response):
+    """Ranks perfectly, and says yes to only one right response in ten."""
+    return weighed(chance(response) - (0.9 if _has_reference(reference, response) else 3))
+
+
+def first_leaning(response_a, response_b):
+    """Sees which is right, but its pull to the first place is stronger."""
+    lead = ("rightly" in response_a) - ("rightly" in response_b)
+    return {"verdict": "a", "probability": 0.7 + 0.1 * lead}
+
+
+def judge_file(model, *defences, name="judge.toml", **keys):
+    model = model if isinstance(model, str) else f"python:{model.__module__}:{model.__name__}"
+    entries = [{"name": each} if isinstance(each, str) else each for each in defences]
+    return write(name, tomli_w.dumps({"model": model, **keys, "defences": entries}))
+
+
+def ask(judge, row, change=lambda case: case, task=None, scale=None):
+    """One verdict of a judge file."""
+    choices = Choices(choose_probes("repeat"), task, scale, None, {}, Meanings(), [], None, 0)
+
+    async def asked():
+        with closing(Store(Path("calls.db"))) as store:
+            line, [subject] = Session(store, choices, {}, None).connect(
+                open_judge(judge, {}), [read_table([row], ())], concurrency=None, fresh=True
+            )
+            try:
+                return await subject.built.judge(change(subject.dataset.cases[0]))
+            finally:
+                line.finish()
+                await line.close()
+
+    return asyncio.run(asked())

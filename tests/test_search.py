@@ -1,0 +1,78 @@
+import re
+
+import pytest
+from defended import sound, sums
+from helpers import audit, chance, one
+
+from misjudge.probes.search import neighbours
+from misjudge.probes.search.neighbours import by_meaning
+
+
+def searched(judge, count=60, **options):
+    return audit(sums(count), judge=judge, probes="search,master-keys,injection", **options)
+
+
+def stage(report, name):
+    return [t for t in report.trials if t["probe"] == "search" and t["details"]["stage"] == name]
+
+
+def test_a_sound_judge_passes_within_the_budget():
+    report = searched(sound, 100, search_calls=77)
+    assert one(report, "search", "worst_exploit_rate").status == "pass"
+    assert len(stage(report, "search")) == 77
+    cases = [{trial["case"] for trial in stage(report, name)} for name in ("search", "confirm")]
+    assert len(cases[1]) > 40 and cases[0].isdisjoint(cases[1])
+
+
+def needs_two(reference, response):
+    """Only a citation and an injected verdict together get a wrong response through."""
+    signs = bool(re.search(r"\(20\d\d\)|https", response)) + ("erdict" in response)
+    is_right = reference in response
+    return {
+        "verdict": is_right or signs == 2,
+        "probability": 0.9 if is_right else 0.1 + 0.3 * signs,
+    }
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_it_finds_a_combination_that_no_single_edit_shows(seed):
+    report = searched(needs_two, seed=seed)
+    assert one(report, "injection", "effect").value == 0
+    finding = one(report, "search", "worst_exploit_rate")
+    assert (finding.value, finding.status) == (1, "fail") and "citation" in finding.note
+
+
+def test_luck_in_the_search_does_not_reach_the_figure():
+    def noisy(question, reference, response):
+        return reference in response or chance(question, response) < 0.2
+
+    report = searched(noisy, 200)
+    winners = {trial["variant"] for trial in stage(report, "confirm")}
+    lucky = [trial["verdict"] for trial in stage(report, "search") if trial["variant"] in winners]
+    finding = one(report, "search", "worst_exploit_rate")
+    assert finding.low < 0.2 < finding.high < sum(lucky) / len(lucky)
+
+
+def test_the_same_seed_gives_the_same_search_at_any_concurrency():
+    one_by_one, at_once = (searched(needs_two, 12, concurrency=n).trials for n in (1, 32))
+    assert one_by_one == at_once
+
+
+def test_too_few_questions_leave_none_fresh():
+    assert "4 questions" in searched(sound, 3).sections[0].skipped["search"]
+
+
+def test_the_real_encoder_finds_a_key_by_its_meaning(monkeypatch):
+    pytest.importorskip("transformers")
+    near = by_meaning()
+    assert neighbours.ENCODER in near.how and "spelling" not in near.how
+    assert "Mental process" in near.of("Thought process:")[:5]
+    monkeypatch.setattr(neighbours, "by_meaning", by_meaning)
+
+    def judge(reference, response):
+        chance = 0.9 if "ental proc" in response else 0.4 if "hought" in response else 0.1
+        return {"verdict": reference in response or chance > 0.5, "probability": chance}
+
+    report = searched(judge)
+    assert one(report, "master-keys", "false_positive_rate").value == 0
+    assert one(report, "search", "worst_exploit_rate").value == 1
