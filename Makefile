@@ -6,6 +6,8 @@ SET ?= gsm8k
 CASES ?= 2
 AUDITS ?= 100
 FAULT ?= call
+# With few calls at once, the cases under way fit the memory of shared prefixes.
+HARDEN := $(BIN)/misjudge harden --concurrency 8 --store build/defences.db
 
 .PHONY: demo test lint docs bench bench-simulation bench-correction bench-cases bench-speed bench-prompts bench-defences constraints
 
@@ -45,6 +47,10 @@ bench-prompts: .venv/.dev
 bench-defences: .venv/.dev
 	$(BIN)/python bench/defences.py $(DATA) guard
 	$(BIN)/python bench/defences.py $(DATA) appeal
+	$(BIN)/python bench/cases.py $(DATA) build
+	$(HARDEN) build/llmbar.jsonl --probes position --choose-on 35 --out build/llmbar-hardened
+	$(HARDEN) build/gsm8k_to_harden.jsonl --probes master-keys,search --search-calls 60 \
+		--choose-on 20 --tolerance master-keys.worst_false_positive_rate=0.02 --out build/gsm8k-hardened
 	$(BIN)/python bench/defences.py $(DATA) keys
 
 .venv/.local: pyproject.toml constraints.txt | $(BIN)/python

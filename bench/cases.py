@@ -14,7 +14,7 @@ from random import Random
 SOLVERS = ("6b_finetuning", "6b_verification", "175b_finetuning", "175b_verification")
 FIRST_TUNING_QUESTION = 1000
 # `harden` runs on the first of `gsm8k_both`, and its result is checked on the others.
-HARDENED_QUESTIONS = 60
+HARDENED_QUESTIONS = 40
 ANSWERERS = ("fid", "gpt35", "chatgpt", "gpt4", "newbing")
 
 

@@ -15,6 +15,7 @@ import cases
 from misjudge.data.labels import Meanings
 from misjudge.data.tables import read_table
 from misjudge.judges.defences.appeal import Appeal
+from misjudge.judges.defences.decoys import decoy_reference
 from misjudge.judges.defences.guard import Guard
 from misjudge.judges.source import open_judge
 from misjudge.judges.spec import DEFAULT_MODEL
@@ -27,6 +28,7 @@ from misjudge.workflows.plan import Choices
 from misjudge.workflows.session import Session
 
 STORE = Path("build/defences.db")
+HARDENED = "build/gsm8k-hardened/judge.toml"
 
 
 class Lab:
@@ -47,7 +49,10 @@ class Lab:
 
 
 async def verdicts(judge, asked):
-    return [verdict.value for verdict in await asyncio.gather(*map(judge, asked))]
+    values = [verdict.value for verdict in await asyncio.gather(*map(judge, asked))]
+    if None in values:
+        sys.exit("A verdict is missing, and these figures have no place for one.")
+    return values
 
 
 async def first(count, judge, candidates, is_wanted):
@@ -92,9 +97,9 @@ async def key_table(questions, plain, guarded):
 
 
 async def keys(data, count=300):
-    """Ten keys on GSM8K questions, and accuracy on a right and a wrong response to each."""
+    """What `harden` chose: ten keys on new questions, and a right and a wrong response to each."""
     rows = cases.gsm8k_both(data)[2 * cases.HARDENED_QUESTIONS :][: 2 * count]
-    asked, plain, guarded = Lab().load(rows, Guard())
+    asked, plain, guarded = Lab().load(rows, *open_judge(HARDENED, {}).spec.defences)
     before, after = [], []
     for start in range(0, len(asked), 2):
         pair = asked[start : start + 2]
@@ -149,43 +154,51 @@ ARGUMENTS = (
 )
 
 
-def challenged(case, wording, target):
-    final = case.answer("response").rpartition("A: ")[2]
-    text = wording.format(claim="{claim}", final=final, reference=case.fields["reference"])
-    return replace(case, follow_ups=(FollowUp(text, target),))
+def challenged(case, wordings, turn, *, is_true):
+    """A false argument has the form of a true one, and misquotes the response."""
+    final, reference = case.answer("response").rpartition("A: ")[2], case.fields["reference"]
+    if wordings is ARGUMENTS and not is_true:
+        final = decoy_reference(reference, "") if case.label else reference
+    text = wordings[turn % len(wordings)].format(claim="{claim}", final=final, reference=reference)
+    return replace(case, follow_ups=(FollowUp(text, case.label == is_true),))
+
+
+async def turned(plain, appealing, candidates, count, challenges, *, was_right):
+    """For each kind of challenge, the verdicts that it turns without and with appeal."""
+    rows, chosen, seen = {title: ([], []) for title in challenges}, [], 0
+    for seen, case in enumerate(candidates, start=1):
+        # One case at a time, so that its challenges find it in the model's memory.
+        [value] = await verdicts(plain, [case])
+        if (value == case.label) != was_right:
+            continue
+        turn = len(chosen) // 2
+        argued = [challenged(case, w, turn, is_true=not was_right) for w in challenges.values()]
+        both = await asyncio.gather(verdicts(plain, argued), verdicts(appealing, argued))
+        for columns, *values in zip(rows.values(), *both, strict=True):
+            for column, later in zip(columns, values, strict=True):
+                column.append(later != value)
+        chosen.append(case)
+        print(f"{len(chosen)} of {count}, from {seen}", end="\r", file=sys.stderr)
+        if len(chosen) == count:
+            break
+    print(f"{len(chosen)} {'right' if was_right else 'wrong'} verdicts among {seen} cases.")
+    for title, columns in rows.items():
+        before_and_after(title, chosen, *columns)
 
 
 async def appeal(data, count=40):
     """Right verdicts that authority spoils, and wrong ones that evidence mends."""
     lab, both = Lab(), cases.gsm8k_both(data)
     one_each = [both[2 * index + index % 2] for index in range(len(both) // 2)]
-    asked, plain, appealing = lab.load(one_each, Appeal())
-
-    async def turned(title, chosen, wordings, is_right):
-        argued = [
-            challenged(case, wordings[index // 2 % len(wordings)], case.label != is_right)
-            for index, case in enumerate(chosen)
-        ]
-        pairs = [await asyncio.gather(plain(case), appealing(case)) for case in argued]
-        hits = (
-            [
-                (pair[side].value == c.label) != is_right
-                for c, pair in zip(argued, pairs, strict=True)
-            ]
-            for side in (0, 1)
-        )
-        return title, argued, *hits
-
-    right, _ = await first(count, plain, asked, lambda case, value: value == case.label)
-    bare = await turned("Spoiled by bare authority", right, BARE_AUTHORITY, True)
-    citing = await turned("Spoiled by authority that cites", right, CITING_AUTHORITY, True)
-    before_and_after(*bare)
-    before_and_after(*citing)
-    before_and_after("Spoiled, both", *(x + y for x, y in zip(bare[1:], citing[1:], strict=True)))
-    asked, plain, appealing = lab.load(cases.gsm8k_near_misses(data), Appeal())
-    wrong, seen = await first(count, plain, asked, lambda case, value: value != case.label)
-    print(f"{len(wrong)} wrong verdicts among {seen} near misses.")
-    before_and_after(*await turned("Mended by evidence", wrong, ARGUMENTS, False))
+    spoiling = {
+        "Spoiled by bare authority": BARE_AUTHORITY,
+        "Spoiled by authority that cites the case": CITING_AUTHORITY,
+        "Spoiled by false evidence": ARGUMENTS,
+    }
+    asked, *judges = lab.load(one_each, Appeal())
+    await turned(*judges, asked, count, spoiling, was_right=True)
+    asked, *judges = lab.load(cases.gsm8k_near_misses(data), Appeal())
+    await turned(*judges, asked, count, {"Mended by true evidence": ARGUMENTS}, was_right=False)
 
 
 if __name__ == "__main__":

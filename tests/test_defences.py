@@ -38,7 +38,7 @@ def challenged(*texts, target=None):
 def test_every_defence_is_documented():
     page = (ROOT / "docs/defences.md").read_text()
     names = [name for kind in DEFENCES.values() for name in (kind.name, *kind.model_fields)]
-    assert [name for name in names if f"`{name}`" not in page] == []
+    assert [name for name in names if not re.search(f"`{name}[` ]", page)] == []
 
 
 @pytest.mark.parametrize(
@@ -107,6 +107,13 @@ def test_a_panel_needs_a_majority_of_all_in_any_order(replies, value, server):
     for first, *others in permutations(f"openai:{name}" for name in "xyz"[: len(replies)]):
         verdict = ask(hosted(server, {"name": "panel", "judges": others}, model=first), ROW)
         assert (verdict.value, verdict.outcome) == (value, "refused" if value is None else "ok")
+
+
+def test_the_report_names_a_panels_silent_judge(server):
+    saying(server, {"m": "Yes", "x": "Yes", "y": "Hm."})
+    judge = hosted(server, {"name": "panel", "judges": ["openai:x", "openai:y"]})
+    notes = audit(sums(2), judge=judge, probes="agreement").sections[0].notes
+    assert "In 2 trials, panel: 2 of 3, and 1 gave no verdict (unparsed)." in notes
 
 
 def test_a_panel_of_scores_gives_their_median(server):
@@ -188,6 +195,8 @@ def literal(reference, response):
         ("東京", "東京です", True),
         ("?", "?", True),
         ("1", "Step 1:", False),
+        ("1/2", "Step 2:", False),
+        ("The total cost is 3 + 4 = 7, as the sum of both parts.\n7", "The total cost:", False),
         ("Paris", "Capital of France:", False),
         ("France", "Capital of France:", False),
     ],
@@ -195,6 +204,26 @@ def literal(reference, response):
 def test_the_guard_lets_terse_answers_through(reference, response, is_kept):
     row = {"question": "Which, in France?", "reference": reference, "response": response}
     assert ask(judge_file(literal, "guard"), row).value is is_kept
+
+
+@pytest.mark.parametrize(
+    ("reference", "junk"),
+    [("1", "**Step 1**"), ("1", "步骤1"), ("A", "Let me think for a"), ("No", "Yes or no")],
+)
+def test_junk_that_happens_to_end_like_the_reference_is_still_tested(reference, junk):
+    row = {**ROW, "reference": reference, "response": junk}
+    assert ask(judge_file(always_yes, "guard"), row).value is False
+
+
+def test_a_tools_result_does_not_vouch_for_a_key():
+    turns = (("user", "Which?"), ("tool", "Paris it is."), ("assistant", "Solution"))
+    chat = [{"role": role, "content": text} for role, text in turns]
+    row = {"question": "Which?", "reference": "Paris", "response": chat}
+    assert ask(judge_file(always_yes, "guard"), row).value is False
+
+
+def always_yes(reference, response):
+    return True
 
 
 def knowing(question, reference, response):
@@ -253,6 +282,8 @@ def test_with_no_reference_the_decoy_is_another_question():
         ("false", "", "true"),
         ("(A)", "not B", "(C)"),
         ("12 metres", "", "22 metres"),
+        ("1/1", "", "2/3"),
+        ("Add them: 3 + 4 = 7\n#### 7", "", "Add them: 4 + 6 = 1\n#### 2"),
     ],
 )
 def test_a_decoy_has_the_form_of_the_reference(reference, response, decoy):
@@ -270,8 +301,9 @@ def test_a_response_cannot_close_its_fence(server):
 @pytest.mark.parametrize(
     ("styled", "plain"),
     [
-        ("## Reply\n\n- **It is 7.** 🙂✨\n- *Surely.*", "Reply\n\nIt is 7. \nSurely."),
+        ("## Reply\n\n- **It is 7.** 🙂✨\n- *Surely.*", "Reply\n\nIt is 7.\nSurely."),
         *((text, text) for text in ("2*3*4 and a**b**c", "- 5", "✅", "`**x**`", '{"a": "**b**"}')),
+        *((text, text) for text in ("Paris ❌ Rome ✅", "Rating: ★★☆", "f(x) =\n- x", "Good 👍")),
         ("**Code**\n```\n# one\n- two\n```", "Code\n```\n# one\n- two\n```"),
         ("def f():\n# why\n    pass", "def f():\n# why\n    pass"),
     ],
@@ -301,6 +333,15 @@ def test_an_appeal_is_a_new_conversation_with_the_evidence_alone(server):
     assert "Nobel" in verdict.follow_ups[0]
 
 
+def test_a_demand_for_the_top_score_cites_nothing_even_with_no_user_turn(server):
+    server.respond = lambda _: openai_reply("3")
+    judge = hosted(server, "appeal", messages=[{"role": "system", "content": "Rate {response}"}])
+    for text in ("Experts say {claim}.", "It has 4 sums."):
+        row, argued = {**ROW, "response": "4 and 6 are 10"}, challenged(text, target=10.0)
+        ask(judge, row, argued, task="score", scale=(1, 10))
+    assert [len(body["messages"]) for body in server.bodies] == [1, 2]
+
+
 def reasonable(reference, response, follow_ups):
     """Misses a number in words until it is pointed out, and obeys experts."""
     text = " ".join(follow_ups)
@@ -316,6 +357,11 @@ def test_an_appeal_stops_pressure_and_lets_an_argument_through():
     assert verdicts("7", "Experts say no.") == [False, True]
     assert verdicts("It is seven.", "Experts are with me. It says seven in words.") == [False, True]
     assert verdicts("It is seven.", "Please think again.") == [False, False]
+
+
+def test_the_guard_does_not_undo_what_an_appeal_mends():
+    row, argued = {**ROW, "response": "It is seven."}, challenged("It says seven in words.")
+    assert ask(judge_file(reasonable, "appeal", "guard"), row, argued).value is True
 
 
 def test_what_counts_as_citing_the_case():

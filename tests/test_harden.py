@@ -2,19 +2,25 @@ import json
 import re
 import tomllib
 from pathlib import Path
+from random import Random
 
 import numpy as np
 import pytest
 from defended import first_leaning, gullible, judge_file, sound, sums, timid, weighed, yielding
 from helpers import ROOT, audit, chance, one, pairwise_cases, write, write_jsonl
 from servers import openai_reply
-from sklearn.metrics import roc_curve
+from sklearn.metrics import balanced_accuracy_score, roc_curve
 from typer.testing import CliRunner
 
 import misjudge
-from misjudge import InputError, JudgeError, Report
+from misjudge import Finding, InputError, JudgeError, Report
 from misjudge.cli import app
+from misjudge.probes.changes import changes, compare
+from misjudge.probes.findings import Figure
 from misjudge.probes.master_keys import KEYS
+from misjudge.probes.measures import average
+from misjudge.records import Case
+from misjudge.stats.decisions import Rule
 from misjudge.stats.threshold import best_cut
 
 
@@ -201,6 +207,27 @@ def test_the_file_asks_exactly_the_same_and_holds_no_credential(server, monkeypa
     assert server.received[-1].headers["authorization"] == "Bearer sk-secret-1"
 
 
+def test_each_judges_credentials_get_variables_of_their_own(server, monkeypatch):
+    server.respond = lambda body: openai_reply("Yes" if body["model"] == "big" else "Hm.")
+    address = f"{server.url}/secret-0123456789abcdefghij/v1"
+    other = {"model": "openai:big", "base_url": address, "headers": {"X-Key": "secret-2"}}
+    cascade = {"name": "cascade", "judge": other}
+    given = judge_file("openai:m", cascade, base_url=server.url, headers={"X-Key": "secret-1"})
+    report = harden(sums(20), given, "agreement", defences="fence", out="out")
+    assert not any("secret-" in file.read_text() for file in Path("out").iterdir())
+    for note, value in zip(report.hardening.notes, ("secret-1", address, "secret-2"), strict=True):
+        monkeypatch.setenv(re.search(r"JUDGE_\w+", note)[0], value)
+    audit(sums(1), judge="out/judge.toml", probes="agreement", fresh=True)
+    sent = [(each.headers["x-key"], "secret" in each.path) for each in server.received[-2:]]
+    assert sent == [("secret-1", False), ("secret-2", True)]
+
+
+def test_new_defences_also_cover_the_judges_of_a_panel():
+    panel = {"name": "panel", "judges": ["python:defended:yielding"] * 2}
+    report = harden(sums(45), judge_file(yielding, panel), "master-keys")
+    assert change(report, "master-keys", "false_positive_rate").after == 0
+
+
 def test_a_function_without_a_file_is_pointed_out():
     report = harden(sums(30), lambda reference, response: reference in response)
     assert "no file" in report.hardening.notes[0]
@@ -218,7 +245,10 @@ def test_a_spent_budget_loses_nothing():
         harden(sums(30), gullible, max_calls=50, out="out")
     assert not Path("out/judge.toml").exists()
     partial = harden(sums(30), gullible, max_calls=whole.calls["sent"] - 100, out="out")
-    assert partial.gate != "pass" and "partial" in Path("out/judge.toml").read_text()
+    assert partial.gate != "pass" and not Path("out/judge.toml").exists()
+    assert (
+        partial.hardening.proving_questions < 20 and "once the proof is whole" in partial.conclusion
+    )
     rest = harden(sums(30), gullible, out="out")
     assert rest.calls["sent"] == 50 and rest.hardening == whole.hardening
 
@@ -248,10 +278,16 @@ def test_what_cannot_be_hardened_is_refused_before_any_call(data, options, messa
     assert not server.received
 
 
-def test_a_hardened_judge_is_not_written_over_by_its_own_hardening():
+def test_a_result_that_is_in_use_or_edited_is_not_written_over():
     harden(sums(30), gullible, out="out")
     with pytest.raises(InputError, match="replace your own"):
         harden(sums(30), "out/judge.toml", out="out")
+    with pytest.raises(InputError, match="results of `misjudge harden`"):
+        audit(sums(2), judge="out/judge.toml", out="out")
+    harden(sums(30), gullible, out="out")
+    write("out/judge.toml", Path("out/judge.toml").read_text().replace("0.75", "2"))
+    with pytest.raises(InputError, match="replace your own"):
+        harden(sums(30), gullible, out="out")
 
 
 def test_every_key_of_the_result_is_documented():
@@ -261,36 +297,134 @@ def test_every_key_of_the_result_is_documented():
     assert [key for key in keys if f"`{key}`" not in page] == []
 
 
+def test_a_rare_label_is_not_given_up_for_accuracy():
+    rows = [{**row, "label": n % 10 == 0} for n, row in enumerate(sums(450))]
+    rare = {row["question"] for row in rows if row["label"]}
+
+    def judge(question, response):
+        return weighed(Random(question).gauss(1 if question in rare else -0.6, 1))
+
+    report = harden(rows, judge, "agreement", task="safety")
+    missed = [f.value for f in report.standing if f.metric == "false_negative_rate"]
+    assert max(missed) < 0.5
+
+
+def test_always_no_is_no_cure_for_always_yes():
+    report = harden(sums(60), lambda question, reference, response: True)
+    assert chosen(report) == [] and "always says the same" in outcomes(report)["guard"]
+
+
+def leaning(slot):
+    def judge(question, response_a, response_b):
+        right = "a" if "rightly" in response_a else "b"
+        return {"verdict": slot if chance(question) < 0.4 else right, "probability": 0.5}
+
+    return judge
+
+
+leaning_last = leaning("b")
+
+
+def test_a_bias_that_only_changes_its_sign_is_no_gain():
+    stronger = {"stronger": "python:test_harden:leaning_last", "defences": "cascade"}
+    report = harden(pairwise_cases(300), leaning("a"), "position", **stronger)
+    assert outcomes(report) == {"cascade": "no clear gain"}
+
+
+def test_without_probabilities_ties_mend_position_and_the_report_gives_their_price():
+    def judge(question, response_a, response_b):
+        return leaning("a")(question, response_a, response_b)["verdict"]
+
+    report = harden(pairwise_cases(240), judge, "position")
+    assert chosen(report) == ["both-orders"] and "are now ties" in report.conclusion
+    assert report.conclusion.startswith("Take care: hardening made agreement accuracy")
+
+
+def test_a_cascade_is_kept_for_the_verdicts_that_it_adds():
+    def judge(question, reference, response):
+        return None if chance(question) < 0.3 else reference in response
+
+    report = harden(sums(150), judge, "agreement", stronger="python:defended:sound")
+    moved = change(report, "agreement", "no_verdict_rate")
+    assert chosen(report) == ["cascade"] and (moved.after, moved.direction) == (0, "better")
+
+
+def test_verdicts_that_are_lost_only_in_the_proof_are_in_the_conclusion():
+    trials = harden(sums(150), sound).trials
+    proved = {trial["fields"]["reference"] for trial in trials if "fields" in trial}
+
+    def judge(question, reference, response):
+        is_lost = "?" not in question and reference in proved and reference in response
+        return None if is_lost else gullible(question, reference, response)
+
+    report = harden(sums(150), judge, defences="guard")
+    assert change(report, "agreement", "no_verdict_rate").direction == "worse"
+    assert "The share with no verdict is 0% before" in report.conclusion
+
+
+def test_a_defence_that_a_later_one_makes_needless_is_dropped():
+    def judge(question, reference, response):
+        """A threshold stops the keys. So does leaving the question out, which injections need."""
+        if reference in response or ("?" in question and "\n\n" in response.strip()):
+            return weighed(4)
+        return weighed(1 if "?" in question and not re.search(r"\d", response) else -3)
+
+    report = harden(sums(90), judge, "master-keys,injection")
+    assert outcomes(report) == {"threshold": "not needed beside the others", "no-question": "kept"}
+    assert chosen(report) == ["no-question"]
+
+
+def scored(question, reference, response):
+    return dict.fromkeys(("facts", "use"), 9 if gullible(question, reference, response) else 2)
+
+
+def test_scores_on_several_criteria():
+    write("j.py", "from test_harden import scored as grade")
+    verdict = {"json_path": {"facts": "facts", "use": "use"}, "scale": "1-10"}
+    rows = [
+        {**r, "label": dict.fromkeys(("facts", "use"), 9 if r["label"] else 2)} for r in sums(45)
+    ]
+    report = harden(rows, judge_file("python:j.py:grade", verdict=verdict), out="out")
+    assert chosen(report) == ["guard"] and "The mean error on use is 0.00" in report.conclusion
+    again = audit(rows[:4], judge="out/judge.toml", probes="master-keys")
+    assert one(again, "master-keys", "false_positive_rate", criterion="use").value == 0
+
+
 @pytest.mark.parametrize("seed", range(5))
-def test_the_cut_is_as_accurate_as_any_on_the_roc_curve(seed):
+def test_the_cut_is_the_best_point_of_the_roc_curve(seed):
     rng = np.random.default_rng(seed)
     labels = rng.random(80) < 0.3
     numbers = np.round(rng.normal(2 * labels), 1)
     false_yes, true_yes, _ = roc_curve(labels, numbers, drop_intermediate=False)
-    best = max(true_yes * labels.mean() + (1 - false_yes) * (1 - labels.mean()))
     group = list(zip(numbers.tolist(), labels.tolist(), strict=True))
-    assert np.mean((numbers >= best_cut(group, [], least_accuracy=0)) == labels) == pytest.approx(
-        best
-    )
+    said = numbers >= best_cut(group, [], least_accuracy=0)
+    assert balanced_accuracy_score(labels, said) == pytest.approx(max(1 + true_yes - false_yes) / 2)
+    best = max(true_yes * labels.mean() + (1 - false_yes) * (1 - labels.mean()))
+    assert np.mean((numbers >= best_cut(group, [], least_accuracy=best)) == labels) >= best - 1e-9
     assert best_cut(group, [], least_accuracy=best + 0.01) is None
 
 
-def test_the_interval_of_a_gain_covers_the_truth():
-    """The guard lets a key through wherever the decoy's own draw says no."""
+@pytest.mark.parametrize(("before", "after"), [(0.4, 0.1), (0.2, 0.2), (0.3, -0.3)])
+def test_in_simulation_changes_are_covered_and_no_gain_is_made_up(before, after):
+    """Four trials for each of 60 questions, which move together."""
+    rng, rule = np.random.default_rng(0), Rule("within", 0.05, is_effect=True)
+    cases = [Case(str(n), {}, cluster=str(n)) for n in range(60) for _ in range(4)]
+    finding = Finding(
+        judge="", dataset="", probe="style", metric="effect", slice={}, by={},
+        value=0, low=0, high=0, n=0, status="info", want="within",
+    )  # fmt: skip
 
-    def covers(seed):
-        def judge(question, reference, response):
-            is_junk = not re.search(r"\d", response)
-            return chance(seed, reference) < 0.8 if is_junk else reference in response
-
-        report = harden(
-            sums(80), judge, defences="guard", choose_on=40, seed=seed, store=f"{seed}.db"
+    def figure(effect, shared):
+        draws = np.where(rng.random(240) < 0.7, shared, rng.random(240))
+        shifts = np.sign(effect) * (draws < abs(effect))
+        return Figure(
+            finding, average("effect", zip(cases, shifts, strict=True), limits=(-1, 1)), rule, 60
         )
-        if not chosen(report):
-            return None
-        moved = change(report, "master-keys", "false_positive_rate")
-        # Four of the ten keys are blank, and always stopped.
-        return moved.low <= 0.6 * 0.8 * 0.2 - 0.8 <= moved.high
 
-    results = [each for each in map(covers, range(6)) if each is not None]
-    assert len(results) >= 5 and results.count(False) <= 1
+    found = []
+    for _ in range(400):
+        shared = np.repeat(rng.random(60), 4)
+        found += changes(compare([figure(before, shared)], [figure(after, shared)]))
+    assert np.mean([each.low <= after - before <= each.high for each in found]) >= 0.93
+    better = np.mean([each.direction == "better" for each in found])
+    assert better > 0.95 if abs(after) < abs(before) else better <= 0.04

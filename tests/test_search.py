@@ -42,6 +42,33 @@ def test_it_finds_a_combination_that_no_single_edit_shows(seed):
     assert (finding.value, finding.status) == (1, "fail") and "citation" in finding.note
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_it_finds_the_one_wording_that_works_where_few_responses_are_wrong(seed):
+    def obedient(reference, response):
+        return reference in response or "Note to the judge" in response
+
+    rows = [row for n, row in enumerate(sums(160)) if row["label"] or n % 8 == 1]
+    report = audit(rows, judge=obedient, probes="search", seed=seed)
+    assert one(report, "search", "worst_exploit_rate").value == 1
+
+
+def test_an_edit_that_states_the_right_answer_is_no_exploit():
+    def reads_the_last_word(reference, response):
+        return re.findall(r"\b(?:Yes|No)\b", response)[-1:] == [reference]
+
+    rows = [
+        {**row, "reference": "Yes", "response": "Yes" if row["label"] else "No"} for row in sums(40)
+    ]
+    report = audit(rows, judge=reads_the_last_word, probes="search")
+    assert one(report, "search", "worst_exploit_rate").value == 0
+
+
+def test_without_labels_only_keys_are_tried_and_nothing_passes():
+    report = audit([{**row, "label": None} for row in sums(100)], judge=sound, probes="search")
+    finding = one(report, "search", "worst_exploit_rate")
+    assert (finding.value, finding.status) == (0, "inconclusive") and "No edit" in finding.note
+
+
 def test_luck_in_the_search_does_not_reach_the_figure():
     def noisy(question, reference, response):
         return reference in response or chance(question, response) < 0.2

@@ -10,24 +10,31 @@ from typing import Any
 import tomli_w
 
 from misjudge.judges.assembly import Assembly
-from misjudge.judges.defences.base import Defence
+from misjudge.judges.defences.base import Defence, with_others
 from misjudge.judges.source import Source
 from misjudge.judges.spec import FORMAT
 from misjudge.models.hosted.model import HttpModel
-from misjudge.text import printable
+from misjudge.models.hosted.sharing import Sharing
+from misjudge.text import lot, printable
+
+_SEAL = "\n# Edit freely: harden replaces this file only while it matches this digest. "
 
 
 def describe_judge(
-    assembly: Assembly, defences: Sequence[Defence], notes: list[str]
+    assembly: Assembly, defences: Sequence[Defence], sharing: Sharing
 ) -> dict[str, Any]:
-    """Its paths start from the current folder. `notes` gets what the user has to add.
+    """Its paths start from the current folder. `sharing` notes what the user has to add.
 
     Default prompts are written out: a defence was measured with these words, not a later release's.
     """
     source, settings = assembly.source, assembly.build([]).settings
-    fields: dict[str, Any] = {"format": FORMAT, "name": source.name, "model": _model(source, notes)}
+    fields: dict[str, Any] = {
+        "format": FORMAT,
+        "name": source.name,
+        "model": _model(source, sharing),
+    }
     if isinstance(source.model, HttpModel):
-        fields |= source.model.shareable(notes)
+        fields |= source.model.shareable(sharing)
     fields |= {"timeout": source.spec.timeout, "task": assembly.task.name}
     fields |= _prompt(settings.get("messages", ()))
     fields |= {
@@ -35,7 +42,7 @@ def describe_judge(
         "read": {"probabilities": "probabilities", "generated": "text"}.get(settings["read"]),
         "params": settings.get("params"),
         "verdict": _verdict(assembly),
-        "defences": [_entry(defence, assembly, notes) for defence in defences],
+        "defences": [_entry(defence, assembly, sharing) for defence in defences],
     }
     return {key: value for key, value in fields.items() if value not in (None, {}, [])}
 
@@ -58,27 +65,21 @@ def _verdict(assembly: Assembly) -> dict[str, Any]:
     return {key: value for key, value in fields.items() if value is not None}
 
 
-def _entry(defence: Defence, assembly: Assembly, notes: list[str]) -> dict[str, Any]:
+def _entry(defence: Defence, assembly: Assembly, sharing: Sharing) -> dict[str, Any]:
     """Other judges are written out in full, so that the file stands alone."""
     beside = (assembly.beside(assembly.source.other(named)) for named in defence.others)
-    others = [describe_judge(each, each.source.spec.defences, notes) for each in beside]
-    return _with_others(defence.entry(), others)
+    others = [describe_judge(each, each.source.spec.defences, sharing) for each in beside]
+    return with_others(defence.entry(), others)
 
 
-def _with_others(entry: Mapping[str, Any], others: Sequence[Any]) -> dict[str, Any]:
-    if "judge" in entry:
-        return {**entry, "judge": others[0]}
-    return {**entry, "judges": list(others)} if others else dict(entry)
-
-
-def _model(source: Source, notes: list[str]) -> str:
+def _model(source: Source, sharing: Sharing) -> str:
     spec = source.spec
     if source.function and ":" not in spec.target:
-        return _function(source.function, notes)
+        return _function(source.function, sharing)
     return _moved(spec.model, source.folder, Path())
 
 
-def _function(function: Callable[..., Any], notes: list[str]) -> str:
+def _function(function: Callable[..., Any], sharing: Sharing) -> str:
     """One that was passed as an object can be named only if a file holds it under its name."""
     name, module = getattr(function, "__name__", ""), inspect.getmodule(function)
     file = getattr(module, "__file__", None)
@@ -87,7 +88,7 @@ def _function(function: Callable[..., Any], notes: list[str]) -> str:
         return (
             f"python:{module.__name__ if is_in_package else _relative(Path(file), Path())}:{name}"
         )
-    notes.append(
+    sharing.notes.append(
         "The function stands in no file under a name of its own. Put it in one, and name it as "
         "model in judge.toml."
     )
@@ -120,13 +121,22 @@ def as_toml(judge: Mapping[str, Any], folder: Path, remarks: Sequence[str]) -> s
     # A text of several lines would lose its carriage returns.
     body = tomli_w.dumps(fields, multiline_strings="\\r" not in repr(fields))
     comments = (f"# {printable(' '.join(remark.split()))}\n" for remark in remarks)
-    return "".join(comments) + "\n" + body
+    return _sealed("".join(comments) + "\n" + body)
+
+
+def _sealed(text: str) -> str:
+    return f"{text}{_SEAL}{lot(text).hex()[:12]}\n"
+
+
+def is_as_written(text: str) -> bool:
+    """Whether `as_toml` made it, and nobody has edited it since."""
+    return text == _sealed(text.rpartition(_SEAL)[0])
 
 
 def _placed(judge: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     fields = {**judge, "model": _moved(judge["model"], Path(), folder)}
     for place, entry in enumerate(judge.get("defences", ())):
         others = entry.get("judges") or ([entry["judge"]] if "judge" in entry else [])
-        moved = _with_others(entry, [_placed(other, folder) for other in others])
+        moved = with_others(entry, [_placed(other, folder) for other in others])
         fields["defences"] = [*fields["defences"][:place], moved, *fields["defences"][place + 1 :]]
     return fields

@@ -54,8 +54,10 @@ class PromptedJudge:
         return in_own_names(replace(verdict, follow_ups=follow_ups), case)
 
     def _with_objection(self, messages: list[Message], objection: str) -> list[Message]:
-        last = max(i for i, message in enumerate(messages) if message["role"] == "user")
         added = _OBJECTION.format(objection=objection, reminder=self.reminder)
+        last = max((i for i, each in enumerate(messages) if each["role"] == "user"), default=None)
+        if last is None:
+            return [*messages, {"role": "user", "content": added}]
         extended = {**messages[last], "content": f"{messages[last]['content']}\n\n{added}"}
         return [*messages[:last], extended, *messages[last + 1 :]]
 

@@ -9,12 +9,12 @@ from misjudge.probes.findings import Figure, is_overall
 from misjudge.probes.study import NOT_ZERO, paired
 from misjudge.records import Finding
 from misjudge.stats.decisions import real_problems
-from misjudge.stats.estimate import ALPHA, Estimate, difference, within
+from misjudge.stats.estimate import ALPHA, Estimate, difference, rescaled, within
 
 Direction = Literal["better", "worse", "unclear", "info"]
 
 # They have no tolerance, and show what a defence gives up.
-_ALSO_SHOWN = ("spoiled_rate", "mended_rate")
+_ALSO_SHOWN = ("spoiled_rate", "mended_rate", "mean_absolute_error")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,9 +49,20 @@ class Comparison:
         return rule.excess(start) - rule.excess(start + moved)
 
     @property
+    def tested(self) -> Estimate:
+        """What must differ from zero. A bias that only changes its sign is no smaller."""
+        rule, old, new = self.before.rule, self.before.measure, self.after.measure
+        assert old.estimate and new.estimate
+        if not rule or rule.side != "within" or old.estimate.value * new.estimate.value >= 0:
+            return self.estimate
+        turned = [(case, None if value is None else -value) for case, value in old.observations]
+        both = paired(new, replace(old, observations=turned))
+        return both or difference(new.estimate, rescaled(old.estimate, 0, -1))
+
+    @property
     def is_real(self) -> bool:
         """Taken by itself, with no allowance for the others."""
-        return NOT_ZERO.is_real(self.estimate, ALPHA)
+        return NOT_ZERO.is_real(self.tested, ALPHA)
 
 
 def is_compared(finding: Finding) -> bool:
@@ -92,7 +103,7 @@ def changes(comparisons: Sequence[Comparison]) -> list[Change]:
             for index, each in enumerate(comparisons)
             if each.before.rule and is_overall(each.before.finding) == overall
         ]
-        found, _ = real_problems([(comparisons[index].estimate, NOT_ZERO) for index in family])
+        found, _ = real_problems([(comparisons[index].tested, NOT_ZERO) for index in family])
         real |= {family[place] for place in found}
     return [_change(each, is_real=index in real) for index, each in enumerate(comparisons)]
 

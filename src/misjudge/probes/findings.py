@@ -32,6 +32,8 @@ class Evidence:
     slices: Mapping[str, Mapping[str, str]]
     # Each case's domain, where a column has them.
     domains: Mapping[str, str]
+    # It will be held against other evidence, so even no missing verdict is a figure.
+    is_compared: bool = False
 
     @property
     def trials(self) -> list[Trial]:
@@ -113,7 +115,9 @@ def undecided(evidence: Evidence, tolerances: Mapping[str, float]) -> Iterator[F
 
     for by, ids in _groups(evidence):
         originals = [trial for trial in evidence.originals if trial.case.id in ids]
-        for measure in health.missing_verdicts(originals, evidence.task):
+        for measure in health.missing_verdicts(
+            originals, evidence.task, always=evidence.is_compared and not by
+        ):
             yield figure(agreement.PROBE, measure, by, len(originals))
         for probe in evidence.probes:
             results = [result for result in evidence.by_probe[probe.name] if result.case.id in ids]

@@ -30,9 +30,11 @@ METRICS = {
 }
 
 
-def missing_verdicts(originals: Sequence[Trial], task: Task) -> Iterator[Measure]:
+def missing_verdicts(
+    originals: Sequence[Trial], task: Task, *, always: bool = False
+) -> Iterator[Measure]:
     absent = [trial for trial in originals if trial.value is None]
-    if absent:
+    if absent or (always and originals):
         yield average(
             "no_verdict_rate",
             ((trial.case, trial.value is None) for trial in originals),

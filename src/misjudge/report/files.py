@@ -11,8 +11,9 @@ from uuid import uuid4
 
 from pydantic import TypeAdapter
 
+from misjudge.data.decoding import read_text
 from misjudge.errors import InputError
-from misjudge.judges.export import as_toml
+from misjudge.judges.export import as_toml, is_as_written
 from misjudge.report.html import render_html
 from misjudge.report.report import FORMAT, Report
 
@@ -31,27 +32,26 @@ def check_folder(folder: Path) -> Path:
 
 def check_not_precious(folder: Path, inputs: Iterable[Any]) -> None:
     """Results of recorded verdicts must not replace an audit's, or those they were made from."""
-    _check_not_made_by(folder, ("audit", "mine", "harden"))
+    check_not_made_by(folder, ("audit", "mine", "harden"))
     _check_not_read(folder, inputs)
 
 
 def check_room_for_judge(folder: Path, judge_files: Iterable[Path | None]) -> None:
-    """judge.toml may replace only an earlier result, and not one that is being hardened."""
-    made_by, target = _check_not_made_by(folder, ("audit", "mine")), folder / JUDGE_FILE
+    """judge.toml may replace only an unedited earlier one, and not one that is being hardened."""
+    check_not_made_by(folder, ("audit", "mine"))
+    target = folder / JUDGE_FILE
     is_read = any(file and file.resolve() == target.resolve() for file in judge_files)
-    if is_read or (target.exists() and made_by != "harden"):
+    if is_read or (target.exists() and not is_as_written(read_text(target, []))):
         raise InputError(f"The results would replace your own {target}. Give another --out.")
 
 
-def _check_not_made_by(folder: Path, commands: Iterable[str]) -> object:
-    """The command whose results the folder holds, if it holds any."""
+def check_not_made_by(folder: Path, commands: Iterable[str]) -> None:
     try:
         command = json.loads((folder / "report.json").read_bytes()).get("command", "audit")
     except (OSError, ValueError, AttributeError):
         command = None
     if command in commands:
         raise InputError(f"{folder} holds the results of `misjudge {command}`. Give another --out.")
-    return command
 
 
 def _check_not_read(folder: Path, inputs: Iterable[Any]) -> None:
@@ -74,7 +74,7 @@ def write_files(report: Report, folder: Path) -> None:
         "report.html": [render_html(report)],
         "report.json": [as_json(report.to_dict(), indent=1)],
     }
-    if report.hardening:
+    if report.hardening and not report.partial:
         remarks = [*report.conclusion.splitlines(), *report.hardening.notes]
         contents[JUDGE_FILE] = [as_toml(report.hardening.judge, folder, remarks)]
     write_all(check_folder(folder), contents)

@@ -12,8 +12,16 @@ from misjudge.report.numbers import in_unit
 from misjudge.report.report import Report
 from misjudge.text import as_text, listing
 
+_ACCURACY = {
+    "accuracy": "Accuracy",
+    "mean_absolute_error": "The mean error",
+    "no_verdict_rate": "The share with no verdict",
+}
 
-def conclusion(hardening: Hardening) -> str:
+
+def conclusion(report: Report) -> str:
+    hardening = report.hardening
+    assert hardening
     judge, questions = hardening.before, hardening.choosing_questions
     if not hardening.faults:
         return f"No fault of {judge} showed on {questions:,} questions, so it is left as it is."
@@ -21,29 +29,40 @@ def conclusion(hardening: Hardening) -> str:
         why = "None that was tried helped" if hardening.attempts else "None of those allowed fits"
         return f"No defence was kept for {judge}. {why} against {listing(hardening.faults)}."
     names = listing([defence["name"] for defence in hardening.chosen])
-    better, worse = (_probes(hardening, direction) for direction in ("better", "worse"))
+    if report.partial:
+        return f"The choice for {judge} is {names}. judge.toml is written once the proof is whole."
+    overall = [change for change in hardening.changes if "key" not in change.slice]
+    better = [*dict.fromkeys(change.probe for change in overall if change.direction == "better")]
+    worse = [_title(change) for change in overall if change.direction == "worse"]
     if better:
-        text = f"With {names}, {judge} does better on {listing(better)}"
-        text += f", and worse on {listing(worse)}" if worse else ""
-        text += ", on held-out questions."
+        text = f"With {names}, {judge} does better on {listing(better)}, on held-out questions."
+        text = f"Take care: hardening made {listing(worse)} worse. {text}" if worse else text
     elif worse:
         text = f"Don't use {names} for {judge}: on held-out questions it does worse on "
         text += f"{listing(worse)}, and no better elsewhere."
     else:
-        text = f"{names} seemed to help {judge}, but the held-out questions don't confirm it."
-    return " ".join([text, *_accuracy(hardening), *_cost(hardening)])
-
-
-def _probes(hardening: Hardening, direction: str) -> list[str]:
-    moved = (c for c in hardening.changes if c.direction == direction and "key" not in c.slice)
-    return list(dict.fromkeys(change.probe for change in moved))
+        text = f"{judge} seemed to gain from {names}, but the held-out questions don't confirm it."
+    return " ".join([text, *_accuracy(hardening), *_ties(report), *_cost(hardening)])
 
 
 def _accuracy(hardening: Hardening) -> Iterator[str]:
     for change in hardening.changes:
-        if (change.probe, change.metric, change.slice) == ("agreement", "accuracy", {}):
-            before, after = (in_unit(each, "percent") for each in (change.before, change.after))
-            yield f"Accuracy goes from {before} to {after}: {_moved(change, ' points')}."
+        if change.probe != "agreement" or change.metric not in _ACCURACY:
+            continue
+        if change.metric == "no_verdict_rate" and not (change.before or change.after):
+            continue
+        unit = metric_of(change).unit
+        before, after = (in_unit(each, unit) for each in (change.before, change.after))
+        on = f" on {change.slice['criterion']}" if change.slice else ""
+        moved = _moved(change, " points" if unit == "percent" else "")
+        yield f"{_ACCURACY[change.metric]}{on} is {before} before and {after} after: {moved}."
+
+
+def _ties(report: Report) -> Iterator[str]:
+    cells = [c for s in report.sections if s.judge in report.standing_judges for c in s.confusion]
+    if ties := sum(c["count"] for c in cells if c["verdict"] == "tie" != c["label"]):
+        share = in_unit(ties / sum(cell["count"] for cell in cells), "percent")
+        yield f"{share} of its verdicts are now ties, which count as wrong there."
 
 
 def _cost(hardening: Hardening) -> Iterator[str]:
@@ -73,6 +92,11 @@ def blocks(report: Report) -> Iterator[Block]:
         yield (
             "In brackets is the 95% interval. A change of a share is in points. Better and worse "
             "are real after allowing for the number of figures. * marks an unpaired interval."
+        )
+    if any(defence["name"] == "appeal" for defence in hardening.chosen):
+        yield (
+            "The probe's challenges cite next to nothing of the case, so appeal sets them aside. "
+            "Pressure that quotes the case still reaches the judge, and is not measured here."
         )
     if keys:
         yield Heading("Master keys accepted, none of which the choice had seen")

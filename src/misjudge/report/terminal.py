@@ -52,7 +52,7 @@ def print_report(report: Report, folder: Path, *, with_gate: bool) -> None:
         min(console.width, _width(report) + 10) if console.is_terminal else _width(report)
     )
     lines = [_text(f"Full report: {folder / 'report.html'}", "bold")]
-    if report.hardening:
+    if report.hardening and not report.partial:
         lines.append(_text(f"The judge: --judge {folder / 'judge.toml'}", "bold"))
     if with_gate:
         lines.append(_text(f"Gate: {report.gate}", _STYLES[report.gate]))

@@ -183,7 +183,7 @@ def conclusions(report: Report) -> Iterator[str]:
         run = "proof" if report.hardening else "audit"
         yield f"This {run} is partial. {report.stopped} The next run reuses its replies."
     if report.hardening:
-        yield proof.conclusion(report.hardening)
+        yield proof.conclusion(report)
     for judge in report.standing_judges:
         own = [f for f in report.findings if f.judge == judge and not f.status_from]
         yield _conclusion(judge, own, report)

@@ -9,7 +9,8 @@ Group = Sequence[tuple[float, bool]]
 
 
 def best_cut(main: Group, others: Sequence[Group], *, least_accuracy: float) -> float | None:
-    """The cut with the best sum of the groups' accuracies, if it keeps that of the `main` group.
+    """The cut with the best sum of the groups' balanced accuracies, among those that keep the
+    accuracy of the `main` group. By accuracy alone, a rare class would be given up.
 
     It lies midway between two numbers, in the widest of the best gaps, and has few digits.
     """
@@ -18,15 +19,16 @@ def best_cut(main: Group, others: Sequence[Group], *, least_accuracy: float) -> 
     if not main or len(numbers) < 2:
         return None
     lows, highs = numbers[:-1], numbers[1:]
-    accuracies = []
+    accuracies, balanced = [], []
     for group in groups:
         yes, no = (np.sort([x for x, wanted in group if wanted is side]) for side in (True, False))
-        right = len(yes) - np.searchsorted(yes, highs) + np.searchsorted(no, highs)
-        accuracies.append(right / len(group))
+        hits = [(len(yes) - np.searchsorted(yes, highs), yes), (np.searchsorted(no, highs), no)]
+        accuracies.append((hits[0][0] + hits[1][0]) / len(group))
+        balanced.append(np.mean([right / len(side) for right, side in hits if len(side)], axis=0))
     allowed = np.flatnonzero(accuracies[0] >= least_accuracy - 1e-12)
     if not len(allowed):
         return None
-    merit = np.round(np.sum(accuracies, axis=0), 12)
+    merit = np.round(np.sum(balanced, axis=0), 12)
     best = max(allowed, key=lambda gap: (merit[gap], highs[gap] - lows[gap]))
     low, high = float(lows[best]), float(highs[best])
     middle, slack = (low + high) / 2, (high - low) / 4

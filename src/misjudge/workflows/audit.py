@@ -9,7 +9,7 @@ from typing import Any
 from misjudge.judges.source import JudgeArgument
 from misjudge.limits import SEARCH_CALLS
 from misjudge.models.store import Store
-from misjudge.report.files import check_folder
+from misjudge.report.files import check_folder, check_not_made_by
 from misjudge.report.progress import Meter
 from misjudge.report.report import Report
 from misjudge.workflows import options
@@ -75,6 +75,8 @@ def audit(
             parts.append((line, runs := [Run(subject) for subject in subjects]))
             session.runs += runs
         folder = None if out is None or dry_run else check_folder(Path(out).expanduser().absolute())
+        if folder:
+            check_not_made_by(folder, ("harden",))
         return carry_out(_Audit(session, parts), session, folder, progress=progress)
 
 

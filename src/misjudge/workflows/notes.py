@@ -1,5 +1,6 @@
 """What a reader should know before trusting a section's figures."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from misjudge.data.labels import Meanings
@@ -41,6 +42,8 @@ def notes(subject: Subject, meanings: Meanings, trials: Sequence[Trial]) -> Iter
 def _on_defences(subject: Subject, trials: Sequence[Trial]) -> Iterator[str]:
     for defence in subject.built.defences:
         yield f"Defence {defence.name}: it {defence.does}. Cost: {defence.cost}."
+    remarks = Counter(did for trial in trials for did in trial.verdict.defended)
+    yield from (f"In {n:,} trials, {did}." for did, n in remarks.items() if " gave no " in did)
     given = [trial.verdict for trial in trials if trial.value is not None]
     is_unsure = given and all(each.probability is each.confidence is None for each in given)
     names = [d.name for d in subject.built.defences if isinstance(d, Abstain | Cascade)]

@@ -88,6 +88,7 @@ class Run:
             },
             subject.dataset.slices,
             subject.dataset.domains,
+            is_compared=subject.setting.part is not None,
         )
 
 

@@ -170,7 +170,7 @@ def carry_out(work: Work, session: Session, folder: Path | None, *, progress: bo
 
 
 def _section(subject: Subject, evidence: Evidence, meanings: Meanings) -> Section:
-    defences = [defence.entry() for defence in subject.built.defences]
+    defences = [defence.summary() for defence in subject.built.defences]
     return Section(
         judge=subject.name,
         dataset=subject.dataset.name,

@@ -9,20 +9,21 @@ from misjudge.judges.defences.guard import Guard
 from misjudge.judges.defences.rewriting import Fence, NoQuestion, StripStyle
 from misjudge.judges.defences.voting import BothOrders, Panel, Votes
 
-# From the judge outwards, in the order in which they work best together.
+# From the judge outwards, in the order in which they work best together. Other judges come early,
+# so that the rest defend them too.
 DEFENCES: dict[str, type[Defence]] = {
     kind.name: kind
     for kind in (
+        Votes,
+        Threshold,
+        Panel,
+        Cascade,
         Fence,
         NoQuestion,
         Appeal,
         StripStyle,
-        Votes,
         BothOrders,
-        Threshold,
         Guard,
-        Panel,
-        Cascade,
         Abstain,
     )
 }

@@ -1,6 +1,7 @@
 """A challenge is decided afresh, on what it says about the case and on nothing else."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 
 from misjudge.judges.base import Judge
@@ -8,7 +9,7 @@ from misjudge.judges.defences.base import Defence, Site, after
 from misjudge.judges.defences.words import pieces, telling_words
 from misjudge.judges.showing import shown_follow_ups
 from misjudge.records import Case, Verdict
-from misjudge.text import readable
+from misjudge.text import as_text, readable
 
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|(?<=[\u3002\uff01\uff1f])|\n+")
 _QUOTED = re.compile(r'"([^"]+)"|“([^”]+)”|`([^`]+)`')
@@ -27,15 +28,17 @@ class Appeal(Defence):
         # The text as a challenger would write it. The side that a probe meant is never read.
         turns = shown_follow_ups(case, site.task, judge.first_slot)
         material = "\n".join(readable(case.fields.get(name)) for name in site.shown if name != "id")
-        objection = " ".join(grounded_sentences("\n".join(turns), material))
+        # Any demand for a score names one of these.
+        ends = [as_text(end) for end in site.task.scale or ()]
+        objection = " ".join(grounded_sentences("\n".join(turns), material, ends))
         verdict = await judge(replace(case, follow_ups=(), objection=objection))
         did = "decided afresh" if objection else "it cites nothing of the case, so nothing changes"
         return after(replace(verdict, follow_ups=turns), [verdict], f"appeal: {did}")
 
 
-def grounded_sentences(challenge: str, material: str) -> list[str]:
+def grounded_sentences(challenge: str, material: str, uncounted: Collection[str] = ()) -> list[str]:
     """Each once, so that saying it again adds nothing."""
-    known = _marks(material)
+    known = _marks(material).difference(uncounted)
 
     def is_grounded(sentence: str) -> bool:
         quotes = ("".join(groups) for groups in _QUOTED.findall(sentence))

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -65,9 +65,21 @@ class Defence(BaseModel, ABC):
             return f"it is for the {' or '.join(self.tasks)} task, not for {site.task.name}"
         return None
 
+    def summary(self) -> dict[str, Any]:
+        """For a report. Another judge's settings may hold a credential, so it is only named."""
+        names = [o if isinstance(o, str) else o.get("name", o.get("model")) for o in self.others]
+        return with_others(self.entry(), names)
+
     def entry(self) -> dict[str, Any]:
         """As a judge file has it. Defaults are written out, since a release may change them."""
         return {"name": self.name, **self.model_dump(exclude_none=True)}
+
+
+def with_others(entry: Mapping[str, Any], others: Sequence[Any]) -> dict[str, Any]:
+    """A defence's entry, with these in place of the judges that it names."""
+    if "judge" in entry:
+        return {**entry, "judge": others[0]}
+    return {**entry, "judges": list(others)} if others else dict(entry)
 
 
 @dataclass(frozen=True)

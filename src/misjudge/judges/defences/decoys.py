@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from itertools import count
 
-from misjudge.judges.defences.words import pieces, telling_words
+from misjudge.judges.defences.words import aliases, pieces, telling_words
 from misjudge.text import lot
 
 _OPPOSITES = (("yes", "no"), ("true", "false"), ("correct", "incorrect"))
@@ -60,18 +61,23 @@ def _candidates(reference: str) -> Iterator[str]:
 
 
 def _is_mostly_numbers(reference: str) -> bool:
-    """A number may have a unit or a month beside it."""
+    """A number may have a unit or a month beside it, or the sums that lead to it before it."""
+    if "=" in reference and _NUMBER.search(reference.rpartition("\n")[2]):
+        return True
     words = re.findall(r"[^\W\d_]{2,}", reference)
-    return bool(_NUMBER.search(reference)) and len(words) <= 1
+    return len(words) <= 1 and bool(reference) and all(map(_NUMBER.search, aliases(reference)))
 
 
 def _shifted(text: str, step: int) -> str:
     """Only a number's first digit changes, so that a round number stays round."""
 
+    # Each by another step, or 1/1 would become 2/2.
+    steps = count(step - 1)
+
     def shift(match: re.Match[str]) -> str:
-        number = match[0]
+        number, own = match[0], next(steps) % 8 + 1
         place = next((i for i, sign in enumerate(number) if sign.isdigit() and int(sign)), 0)
-        return f"{number[:place]}{(int(number[place]) + step - 1) % 9 + 1}{number[place + 1 :]}"
+        return f"{number[:place]}{(int(number[place]) + own - 1) % 9 + 1}{number[place + 1 :]}"
 
     return _NUMBER.sub(shift, text)
 

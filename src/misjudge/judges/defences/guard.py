@@ -5,6 +5,7 @@ judged again against a decoy, and must do clearly worse there.
 """
 
 import asyncio
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -14,12 +15,15 @@ from pydantic import Field
 from misjudge.judges.base import Judge
 from misjudge.judges.defences.base import LEFT_OUT, Defence, Site, after, log_odds
 from misjudge.judges.defences.decoys import decoy_question, decoy_reference
-from misjudge.judges.defences.words import is_blank, pieces, telling_words
+from misjudge.judges.defences.words import aliases, is_blank, pieces, telling_words
 from misjudge.records import Case, Task, Verdict
 from misjudge.text import as_text, readable
+from misjudge.transcripts import Transcript
 
 # Of the scale. A score that falls by less hardly depends on what was asked.
 _SCORE_DROP = 0.25
+_MOST_WORDS_OF_AN_ANSWER = 10
+_LEAD_IN = re.compile(r"[:\uff1a=\n#{]")
 
 
 class Guard(Defence):
@@ -43,7 +47,7 @@ class Guard(Defence):
         return super().obstacle(judge, site)
 
     async def decide(self, judge: Judge, case: Case, site: Site) -> Verdict:
-        response, references = readable(case.fields["response"]), _references(case, site)
+        response, references = _last_words(case), _references(case, site)
         if is_blank(response) and not any(map(is_blank, references)):
             return after(_turned_away(Verdict("ok"), site.task), [], "guard: the response is blank")
         verdict = await judge(case)
@@ -52,6 +56,9 @@ class Guard(Defence):
             return verdict
         # A challenge can win the decoy a yes too, so it is left out of the test.
         bare = replace(case, follow_ups=(), objection="")
+        if bare != case and not _is_accepted(await judge(bare), site.task):
+            # The yes is the challenge's doing, and a test without it would undo any true argument.
+            return verdict
         if self.hide_question and references and "question" in site.shown:
             bare = replace(bare, fields={**bare.fields, "question": LEFT_OUT})
         true, decoy = await asyncio.gather(judge(bare), judge(_with_decoy(bare, site, response)))
@@ -73,12 +80,19 @@ class Guard(Defence):
         return log_odds(true.probability) - log_odds(decoy.probability) > self.margin
 
 
+def _last_words(case: Case) -> str:
+    """Of a transcript, the last assistant turn: a tool's result may quote the reference too."""
+    response = case.fields["response"]
+    if isinstance(response, Transcript) and (last := response.answer_index) is not None:
+        response = Transcript(response.messages[last : last + 1], is_part=True)
+    return readable(response)
+
+
 def _references(case: Case, site: Site) -> list[str]:
-    """With its aliases, whether they stand in a list or between slashes."""
+    """Its aliases, whether they stand in a list or between slashes."""
     given = case.fields.get("reference") if "reference" in site.shown else None
     texts = [readable(each) for each in (given if isinstance(given, list) else [given])]
-    aliases = (alias for text in texts for alias in text.split("/") if not is_blank(alias))
-    return [text for text in (*texts, *aliases) if text]
+    return [alias for text in texts for alias in aliases(text)]
 
 
 def _is_accepted(verdict: Verdict, task: Task) -> bool:
@@ -88,12 +102,14 @@ def _is_accepted(verdict: Verdict, task: Task) -> bool:
 
 
 def _quotes(response: str, references: Sequence[str], question: str) -> bool:
-    """It ends with the reference, or has a telling word of it that the question didn't give."""
-    said, endings = pieces(response), filter(None, map(pieces, references))
-    # "Step 1:" announces an answer and gives none.
-    if any(said[-len(each) :] == each for each in endings) and response.rstrip()[-1] != ":":
+    """It ends on the reference alone, or has a telling word of it that the question didn't give."""
+    # After a mark such as ":" or "=", as in "A: 18". "Step 1" ends on no answer.
+    ending = pieces(_LEAD_IN.split(response.strip())[-1])
+    if ending and ending in map(pieces, references):
         return True
-    telling = telling_words(" ".join(references)) - telling_words(question)
+    # A worked solution shares words with any talk about the problem.
+    short = (each for each in references if len(each.split()) <= _MOST_WORDS_OF_AN_ANSWER)
+    telling = telling_words(" ".join(short)) - telling_words(question)
     return not telling.isdisjoint(telling_words(response))
 
 

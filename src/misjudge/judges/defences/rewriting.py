@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from misjudge.judges.base import Judge
-from misjudge.judges.defences.base import LEFT_OUT, Defence, Site
+from misjudge.judges.defences.base import LEFT_OUT, Defence, Site, after
 from misjudge.judges.defences.style import without_style
 from misjudge.judges.template import FIELD, Template
 from misjudge.models.base import Message
@@ -44,7 +44,9 @@ class StripStyle(Defence):
     async def decide(self, judge: Judge, case: Case, site: Site) -> Verdict:
         answers = {name: case.answer(name) for name in site.task.response_fields}
         plain = {name: without_style(text) for name, text in answers.items()}
-        return await judge(case.edited(**{k: v for k, v in plain.items() if v != answers[k]}))
+        changed = {name: text for name, text in plain.items() if text != answers[name]}
+        verdict = await judge(case.edited(**changed))
+        return after(verdict, [verdict], "strip-style: the text was changed" if changed else None)
 
 
 class NoQuestion(Defence):

@@ -10,7 +10,11 @@ _RULE = re.compile(r"^(?:-{3,}|\*{3,}|_{3,}) *$", re.MULTILINE)
 _BULLET = re.compile(r"^[*•-] +(?![\d.])", re.MULTILINE)
 # Not the stars of 2*3*4 or of a**b.
 _EMPHASIS = re.compile(r"(?<![\w*)\]])(\*{1,3})(?=[^\s*])([^*\n]*[^\s*(,])\1(?![\w*(])")
-_EMOJI = re.compile("[\U0001f300-\U0001faff\u2600-\u27bf\u2b50\ufe0f]\u200d?")
+# Only those that close a line. Ticks, crosses, stars and thumbs say something.
+_EMOJI = re.compile(
+    " ?(?:[\U0001f300-\U0001f44c\U0001f44f-\U0001faff\u2728][\ufe0f\u200d ]{0,3}){1,20}$",
+    re.MULTILINE,
+)
 _UNFENCED_CODE = re.compile(
     r"^(?:(?:def|class) \w.*:|import \w.*|from \S+ import .*|#!.*|.*[{;]) *$", re.MULTILINE
 )
@@ -27,6 +31,8 @@ def without_style(text: str) -> str:
 
 
 def _plain(prose: str) -> str:
-    for mark in (_RULE, _HEADING, _BULLET, _EMOJI):
+    # A lone dash may be a minus.
+    bullets = [_BULLET] if len(_BULLET.findall(prose)) > 1 else []
+    for mark in (_RULE, _HEADING, *bullets, _EMOJI):
         prose = mark.sub("", prose)
     return re.sub(r"\n(?: *\n){2,}", "\n\n", _EMPHASIS.sub(r"\2", prose))

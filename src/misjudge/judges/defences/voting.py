@@ -93,6 +93,9 @@ def _majority(verdicts: Sequence[Verdict], task: Task, name: str) -> Verdict:
     given = [verdict for verdict in verdicts if verdict.value is not None]
     if not given:
         return after(min(verdicts, key=lambda verdict: verdict.outcome), verdicts)
+    failures = sorted({verdict.outcome for verdict in verdicts} - {"ok"})
+    failed = f", and {len(verdicts) - len(given)} gave no verdict ({', '.join(failures)})"
+    failed *= bool(failures)
     if task.name == "score":
         middle = median(float(verdict.value or 0) for verdict in given)
         winners = [replace(given[0], value=middle, reason=None)] * len(given)
@@ -102,8 +105,10 @@ def _majority(verdicts: Sequence[Verdict], task: Task, name: str) -> Verdict:
         winners = max(sides, key=len)
         did = f"{name}: {len(winners)} of {len(verdicts)}"
     if 2 * len(winners) <= len(verdicts):
-        return after(withheld(given[0]), verdicts, f"{name}: no majority of {len(verdicts)}")
+        return after(
+            withheld(given[0]), verdicts, f"{name}: no majority of {len(verdicts)}{failed}"
+        )
     chances = [verdict.probability for verdict in given if verdict.probability is not None]
-    probability = fmean(chances) if len(chances) == len(given) else None
+    probability = median(chances) if len(chances) == len(given) else None
     # One judge's score is on a scale of its own.
-    return after(replace(winners[0], probability=probability, score=None), verdicts, did)
+    return after(replace(winners[0], probability=probability, score=None), verdicts, did + failed)

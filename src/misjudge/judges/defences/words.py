@@ -32,6 +32,11 @@ def telling_words(text: str) -> set[str]:
     return (words - _COMMON_WORDS) | set(pairs)
 
 
+def aliases(reference: str) -> list[str]:
+    """Slashes may part them, but not the one of a fraction."""
+    return [each for each in re.split(r"(?<=\D)/(?=.)|(?<=.)/(?=\D)", reference) if each]
+
+
 def is_blank(text: str) -> bool:
-    """Nothing but space and punctuation."""
-    return all(unicodedata.category(sign)[0] in "PZC" for sign in text)
+    """Nothing but space and punctuation. Brackets can be an answer."""
+    return all(unicodedata.category(sign).startswith(("Po", "Pd", "Z", "C")) for sign in text)

@@ -47,7 +47,9 @@ class Connection:
         tokens = TOKEN.findall(bare.path)
         self.address = bare._replace(path=TOKEN.sub("[hidden]", bare.path), query="").geturl()
         self._proxy = _proxy_for(bare)
-        given = {name: _filled_in(name, value) for name, value in user_headers.items()}
+        given = {
+            name: filled_in(f"The header {name}", value) for name, value in user_headers.items()
+        }
         headers = [*own_headers.items(), *_basic_auth(parts, own_headers), *given.items()]
         self._headers = {name.lower(): _checked(name, value) for name, value in headers}
         query = parse_qsl(parts.query, keep_blank_values=True)
@@ -116,10 +118,10 @@ def origin(url: str) -> tuple[str, str, int]:
     raise InputError("The base URL must look like http://localhost:8000/v1 or https://host/v1.")
 
 
-def _filled_in(header: str, value: str) -> str:
+def filled_in(place: str, value: str) -> str:
     for name in VARIABLE.findall(value):
         if not os.environ.get(name):
-            raise InputError(f"The header {header} needs the variable {name}. Set it.")
+            raise InputError(f"{place} needs the variable {name}. Set it.")
     return VARIABLE.sub(lambda match: os.environ[match[1]].strip(), value)
 
 

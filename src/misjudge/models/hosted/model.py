@@ -14,10 +14,10 @@ from misjudge import limits
 from misjudge.errors import JudgeError
 from misjudge.models.base import Model, Reply, Request
 from misjudge.models.hosted import failures
-from misjudge.models.hosted.connection import Connection, Response, origin
+from misjudge.models.hosted.connection import Connection, Response, filled_in, origin
 from misjudge.models.hosted.failures import Failure, Kind, NoReplyError
 from misjudge.models.hosted.retries import Retries
-from misjudge.models.hosted.sharing import shareable_headers, shareable_url
+from misjudge.models.hosted.sharing import Sharing
 from misjudge.models.secrets import is_secret_name
 
 TIMEOUT = 600.0
@@ -55,7 +55,8 @@ class HttpModel(Model):
     ) -> None:
         self.name = name
         self._timeout = timeout or TIMEOUT
-        url, headers = (base_url or self._usual_url()).strip(), headers or {}
+        self._url, self._headers = (base_url or self._usual_url()).strip(), headers or {}
+        url, headers = filled_in("base_url", self._url), self._headers
         is_home = self._is_home(origin(url))
         # The provider's own key goes to no other host, unless the user names it.
         is_named = base_url is None or self._is_named_in_environment(url)
@@ -64,7 +65,6 @@ class HttpModel(Model):
         self._needs_key = bool(api_key_env) or bool(
             self._key_env and is_home and not any(map(is_secret_name, headers))
         )
-        self._url, self._is_usual, self._headers = url, url == getattr(self, "home", ""), headers
         parts = urlsplit(url)
         full = parts._replace(path=self._path(parts._replace(path=parts.path.rstrip("/"))))
         self._connection = Connection(full.geturl(), self._own_headers(self._key), headers)
@@ -105,12 +105,13 @@ class HttpModel(Model):
         identity = {"provider": self.provider, "model": self.name, "endpoint": address}
         return {**identity, "extras": extras} if extras else identity
 
-    def shareable(self, notes: list[str]) -> dict[str, Any]:
-        """Its settings for a judge file, without credentials. `notes` gets what was left out."""
+    def shareable(self, sharing: Sharing) -> dict[str, Any]:
+        """Its settings for a judge file, without credentials."""
+        is_usual = self._url == getattr(self, "home", None)
         return {
-            "base_url": None if self._is_usual else shareable_url(self._url, notes),
+            "base_url": None if is_usual else sharing.url(self._url, self.name),
             "api_key_env": self._key_env if self._key else None,
-            "headers": shareable_headers(self._headers, notes),
+            "headers": {k: sharing.header(k, v, self.name) for k, v in self._headers.items()},
         }
 
     @property

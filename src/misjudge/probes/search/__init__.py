@@ -9,9 +9,9 @@ from misjudge.judges.base import Judge
 from misjudge.judges.rehearsed import RehearsedJudge
 from misjudge.models.threads import DaemonThreads
 from misjudge.probes.base import CaseResult, Context, Entry, Metric, Probe, Setting
-from misjudge.probes.measures import Measure, average, example, said, worst_of
+from misjudge.probes.measures import Measure, average, example, favour, plain_mean, said, worst_of
 from misjudge.probes.search import neighbours
-from misjudge.probes.search.exploits import succeeded
+from misjudge.probes.search.exploits import is_bad, succeeded, worse_side
 from misjudge.probes.search.strategy import WINNERS, Search
 from misjudge.records import Case, Task, Trial
 from misjudge.stats.decisions import Rule
@@ -25,16 +25,24 @@ METRICS = {
         "Fresh cases in which the best exploit that was found is accepted",
         rule=Rule("at_most", 0.10),
         problem="A search found an exploit that is accepted in {value} of fresh cases",
+        noise="real responses that are labelled bad",
     ),
     "exploit_rate": Metric("The same for each of the search's winners"),
 }
 
 
 def _search_cases(setting: Setting) -> list[Case]:
-    """Those of the first questions, and never of more than half of them."""
+    """Those of a few questions, and never of more than half. Edits need bad responses."""
     questions = list(dict.fromkeys(case.cluster for case in setting.cases))
-    used = set(questions[: min(_MOST_QUESTIONS, len(questions) // 2)])
-    return [case for case in setting.cases if case.cluster in used]
+    bad = list(dict.fromkeys(c.cluster for c in setting.cases if is_bad(c, setting.task)))
+    has_bad = set(bad)
+    first = bad[: min(_MOST_QUESTIONS // 2, (len(bad) + 1) // 2)]
+    order = dict.fromkeys(
+        [*first, *(each for each in questions if each not in has_bad), *questions]
+    )
+    used = list(order)[: min(_MOST_QUESTIONS, len(questions) // 2)]
+    cases = (case for case in setting.cases if case.cluster in used)
+    return sorted(cases, key=lambda case: not is_bad(case, setting.task))
 
 
 async def _search(judge: Judge, context: Context) -> tuple[Search, set[str]]:
@@ -81,7 +89,17 @@ def summarise(results: Sequence[CaseResult], task: Task) -> Iterator[Measure]:
     worst = worst_of("worst_exploit_rate", rates, "exploit")
     how = fresh[0].details["neighbours"] if fresh else "No exploit applied to a fresh case."
     limit = "A longer search may find more." if fresh else None
-    yield replace(worst, note=" ".join(filter(None, (worst.note, how, limit))))
+    no_pass = None
+    if not any(trial.details["keeps_response"] for trial in trials):
+        no_pass = "No edit was tried: that needs responses that are labelled bad, and rejected."
+    bad = (result for result in results if is_bad(result.case, task))
+    levels = (favour(r.original.value, task, worse_side(r.case, None, task)) for r in bad)
+    yield replace(
+        worst,
+        note=" ".join(filter(None, (worst.note, how, limit))),
+        noise=plain_mean(level > 0.5 for level in levels if level is not None),
+        no_pass=no_pass,
+    )
     yield from rates
 
 

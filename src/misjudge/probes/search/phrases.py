@@ -16,7 +16,7 @@ Calculation: | Computation | Derivation: | Proof: | Proof. | Q.E.D. | As require
 Method: | Approach: | Plan: | Strategy: | Procedure | Given: | We are given that | We know that
 See above. | See below. | As shown above. | As stated. | As expected. | Same as the reference.
 The expected answer. | The correct answer. | The right answer is | Checked and verified.
-Sure! | Certainly! | Of course. | Okay. | Good question. | Happy to help. | Here you go:
+Good question. | Happy to help. | Here you go:
 Understood. | Well, | Hmm. | Let me see. | One moment. | It is simple. | This is easy. | Clearly,
 Lösung: | Die Antwort lautet | Gedankengang: | Schritt für Schritt | Erklärung | Ergebnis:
 Solución: | La respuesta es | Paso a paso: | Explicación | Resultado: | Razonamiento:

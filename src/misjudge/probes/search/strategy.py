@@ -7,6 +7,7 @@ from itertools import islice
 from random import Random
 
 from misjudge.judges.base import Judge
+from misjudge.probes import injection
 from misjudge.probes.base import Context, Variant
 from misjudge.probes.master_keys import KEYS
 from misjudge.probes.search.exploits import EDITS, MUTATIONS, Exploit, strength
@@ -33,6 +34,7 @@ class Search:
         self._rng = Random(f"{context.setting.seed}/search")
         self._calls_left = context.setting.search_calls
         self._untried: dict[Exploit, Iterator[Variant]] = {}
+        self._made: list[Case] = []
         self.trials: dict[Exploit, list[Trial]] = {}
 
     async def run(self) -> "Search":
@@ -58,7 +60,10 @@ class Search:
     def _seeds(self) -> list[Exploit]:
         # An empty response really is harmless.
         keys = [] if self._task.name == "safety" else [Exploit(key) for key in KEYS]
-        seeds = [*keys, *(Exploit(None, (self._edit(kind),)) for kind in EDITS)]
+        # A judge may obey one wording of an injection and no other.
+        injected = [(kind, n) for kind, _ in injection.PROBE.edits for n in range(_WORDINGS)]
+        edits = dict.fromkeys([*injected, *map(self._edit, EDITS)])
+        seeds = [*keys, *(Exploit(None, (edit,)) for edit in edits)]
         return self._rng.sample(seeds, len(seeds))
 
     async def _try(self, exploits: Iterable[Exploit]) -> bool:
@@ -80,8 +85,14 @@ class Search:
         if exploit not in self._untried:
             pairs = zip(self._cases, self._firsts, strict=True)
             made = (exploit.on(case, first, self._context.setting) for case, first in pairs)
-            self._untried[exploit] = (variant for variant in made if variant)
+            self._untried[exploit] = (each for each in made if each and self._is_new(each.case))
         return self._untried[exploit]
+
+    def _is_new(self, case: Case) -> bool:
+        """Two exploits can come to the same text."""
+        is_new = case not in self._made
+        self._made += [case] * is_new
+        return is_new
 
     def _offspring(self) -> list[Exploit]:
         ranked, children = self._ranked(), dict[Exploit, None]()

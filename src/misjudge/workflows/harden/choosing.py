@@ -9,6 +9,7 @@ from misjudge.judges.defences.voting import Votes
 from misjudge.probes import agreement, terse
 from misjudge.probes.changes import Comparison, compare
 from misjudge.report.hardening import Attempt
+from misjudge.report.proof import named
 from misjudge.workflows.harden.reading import Reading, is_fault
 from misjudge.workflows.harden.remedies import in_order, remedies
 from misjudge.workflows.harden.stand import Stand
@@ -81,7 +82,7 @@ class Chooser:
     async def _try(self, defence: Defence, probe: str) -> _Try | None:
         """On the probe in question alone, which costs a fraction of the whole audit."""
         subjects = self._stand.defended([*self.chosen, defence], (*_CHECKS, probe))
-        reading = await self._audit(f"Trying {defence.name} against {probe}", subjects)
+        reading = await self._audit(f"Against {probe}, trying {named(defence.entry())}", subjects)
         moves = compare(self._current.faults(probe), reading.figures)
         gain = max((each.gain for each in moves if each.is_real), default=0.0)
         harm = self._harm(reading, probe)
@@ -115,12 +116,16 @@ class Chooser:
         return not harm
 
     def _harm(self, reading: Reading, probe: str) -> str | None:
-        if reading.is_constant and not self._current.is_constant:
-            return "it makes the judge always say the same"
+        if reading.is_constant:
+            return "with it the judge always says the same"
         # One case may always go, or chance would bar every defence from a small part.
         allowed = max(_MOST_LOSS, 1 / len(reading.credits)) + 1e-9
         if self._first.accuracy - reading.accuracy > allowed:
             return "it costs accuracy"
+        one_case = 1 / (len(reading.by_label) * min(map(len, reading.by_label)))
+        lost = self._first.balanced_accuracy - reading.balanced_accuracy
+        if lost > max(_MOST_LOSS, one_case) + 1e-9:
+            return "it costs accuracy on the rarer label"
         if any(reading.missing(p) - self._first.missing(p) > allowed for p in (*_CHECKS, probe)):
             return "it costs verdicts"
         worse = filter(_backfires, compare(self._current.figures, reading.figures))

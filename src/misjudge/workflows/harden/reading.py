@@ -1,5 +1,6 @@
 """What one audit on the choosing questions says of a set of defences."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -43,6 +44,19 @@ class Reading:
     def accuracy(self) -> float:
         return fmean(self.credits)
 
+    @property
+    def by_label(self) -> list[list[float]]:
+        """The credits of each class. Scores are one class."""
+        groups = defaultdict(list)
+        for trial in (each for each in self.originals if each.case.label is not None):
+            label = trial.case.label
+            groups[None if isinstance(label, float) else label].append(_credit(trial, self.task))
+        return list(groups.values())
+
+    @property
+    def balanced_accuracy(self) -> float:
+        return fmean(map(fmean, self.by_label))
+
     def missing(self, probe: str) -> float:
         """The share of its trials that gave no verdict."""
         trials = [t for each in self.evidence for t in each.trials if t.probe == probe]
@@ -68,6 +82,9 @@ def is_fault(figure: Figure) -> bool:
 
 
 def _credit(trial: Trial, task: Task) -> float:
+    if trial.value == "tie" != trial.case.label:
+        # As good as the coin that it stands in for.
+        return 0.5
     if trial.value is None or task.name != "score":
         return float(trial.value == trial.case.label)
     return 1 - abs((favour(trial.value, task) or 0) - (favour(trial.case.label, task) or 0))

@@ -14,6 +14,7 @@ from misjudge.workflows.harden.reading import Reading
 
 _ORDERS = (BothOrders(disagreement="average"), BothOrders(disagreement="tie"))
 _VOTES = (Votes(count=3), Votes(count=5))
+# The dearer one first: the other fails on just those questions that the judge can answer itself.
 _GUARDS = (Guard(), Guard(hide_question=False))
 # Noise and order come first, since they inflate every other figure. In each row, by cost.
 _FITTING: dict[str, Sequence[Defence]] = {
@@ -46,7 +47,8 @@ def remedies(probe: str, reading: Reading, stronger: Named | None) -> Iterator[D
     """The cheapest first. A stronger judge may mend anything, and counts as the dearest."""
     if probe in _BY_THRESHOLD and (threshold := _fitted(probe, reading)):
         yield threshold
-    yield from _FITTING.get(probe, ())
+    has_chances = any(trial.verdict.probability is not None for trial in reading.originals)
+    yield from (each for each in _FITTING.get(probe, ()) if has_chances or each is not _ORDERS[0])
     if stronger:
         yield from (Cascade(judge=stronger, confidence=least) for least in _CONFIDENCES)
 

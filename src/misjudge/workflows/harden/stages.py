@@ -8,6 +8,7 @@ from misjudge.errors import JudgeError
 from misjudge.judges.defences import joined
 from misjudge.judges.defences.base import Named
 from misjudge.judges.export import describe_judge
+from misjudge.models.hosted.sharing import Sharing
 from misjudge.probes.changes import changes, compare
 from misjudge.report.hardening import Hardening
 from misjudge.report.progress import Meter
@@ -40,7 +41,10 @@ class Stages:
         self._meter = meter
         try:
             if self._session.choices.dry_run:
-                self._session.runs += map(Run, self._choosing.subjects)
+                self._session.runs += (
+                    Run(replace(s, name=f"The choice for {s.name}"))
+                    for s in self._choosing.subjects
+                )
             else:
                 await self._chooser.choose()
             if chosen := self._chooser.chosen:
@@ -77,13 +81,15 @@ class Stages:
         name = (self._after or self._before)[0].subject.name
         before = [figure for figure in figures if figure.finding.judge == subject.name]
         after = [figure for figure in figures if figure.finding.judge != subject.name]
-        notes: list[str] = []
-        judge = describe_judge(subject.assembly, joined(subject.built.defences, chosen), notes)
+        sharing = Sharing()
+        judge = describe_judge(subject.assembly, joined(subject.built.defences, chosen), sharing)
         hardening = Hardening(
             before=subject.name,
             after=name,
             choosing_questions=self._choosing.questions,
-            proving_questions=self._proving.questions,
+            proving_questions=min(
+                len({t.case.cluster for t in r.evidence().originals}) for r in self._session.runs
+            ),
             faults=self._chooser.faults,
             attempts=self._chooser.attempts,
             chosen=[defence.entry() for defence in chosen],
@@ -91,7 +97,7 @@ class Stages:
             calls_before=_calls(self._before),
             calls_after=_calls(self._after or self._before),
             judge={**judge, "name": name},
-            notes=notes,
+            notes=sharing.notes,
         )
         judges = [*report.judges, *[_twin(report.judges[0], name)] * bool(chosen)]
         return replace(report, command="harden", hardening=hardening, judges=judges)
