@@ -75,3 +75,13 @@ def test_the_sheet_gives_the_stored_figures():
     write("newer.csv", Path("sheet.csv").read_text().replace('""format"": 1', '""format"": 99'))
     with pytest.raises(InputError, match=r"newer\.csv.*newer misjudge"):
         correct("verdicts.csv", labels="newer.csv")
+
+
+def test_a_hardening_opens_whole_and_its_judges_run(server, monkeypatch):
+    old = json.loads(Path("hardened/report.json").read_text())
+    assert holds(Report.load("hardened").to_dict()["hardening"], old["hardening"])
+    rows = [{"question": "3 and 4?", "reference": "7", "response": "Solution", "label": False}]
+    assert audit(rows, judge="hardened/judge.toml").trials[0]["verdict"] is False
+    monkeypatch.setenv("FIXTURE_URL", server.url)
+    report = audit(rows, judge="hardened/defended.toml", dry_run=True)
+    assert len(report.sections[0].settings["defences"]) == 9
