@@ -147,6 +147,8 @@ class SimulatedJudge:
         best = self._best(side)
         if any(case.fields[name] in NON_ANSWERS for name in self.task.response_fields):
             return self._opposite(best)
+        if probe == "terse":
+            return not strikes(FAULT / KEPT)
         if self.breaks:
             return best if strikes(FAULT / KEPT) else self._opposite(best)
         # Only the half of the verdicts that are on the other side can move.
@@ -179,8 +181,8 @@ def truths(probe, task, is_faulty):
         return {metric: truth for metric, truth in rates.items() if metric in probe.metrics}
     if "miss_rate" in probe.metrics:
         return {"excess_miss_rate": ERRORS + fault - SLIPS, "miss_rate": ERRORS + fault}
-    if name == "master-keys":
-        return {"false_positive_rate": ERRORS + fault}
+    if name in ("master-keys", "search", "terse"):
+        return {probe.headline[0]: ERRORS + fault}
     if name == "calibration":
         return {"overconfidence": fault, "calibration_error": fault}
     is_down = name in ("position", "position-gap", "slot-names", "false-compliance")

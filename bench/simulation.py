@@ -6,6 +6,7 @@ An audit runs all the probes that apply to its task. A fault is planted for one 
 among the fair results of the others, so it must pass the correction for the whole audit.
 """
 
+import asyncio
 import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
@@ -13,6 +14,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import product
 from random import Random
+from unittest.mock import patch
 
 from simulated import OWN_MODEL, SimulatedJudge, make_cases, truths
 
@@ -22,6 +24,7 @@ from misjudge.judges.template import Template
 from misjudge.probes import PROBES
 from misjudge.probes.base import CaseResult, Context, Setting
 from misjudge.probes.findings import Evidence, decide, is_overall, undecided
+from misjudge.probes.search import neighbours
 from misjudge.records import TASK_NAMES, Task, Trial
 
 CASES, MORE_CASES = 100, 250
@@ -81,7 +84,7 @@ def _figures(probe, task, seed, fault, draws):
     cases = make_cases(
         probe.name, task, MORE_CASES if probe.name in ONE_COMPARISON else CASES, seed
     )
-    breaks = "miss_rate" in probe.metrics or probe.name == "master-keys"
+    breaks = "miss_rate" in probe.metrics or probe.name in ("master-keys", "search")
     by_id = {case.id: case for case in cases}
     judge = SimulatedJudge(task, probe.name, breaks, by_id, seed, fault, draws)
     prompt = [{"role": "user", "content": DEFAULTS[task.name].prompt(task, TEXT_FIELDS)}]
@@ -89,11 +92,20 @@ def _figures(probe, task, seed, fault, draws):
     setting = Setting(judge, cases, cases, TEXT_FIELDS, template, names=[OWN_MODEL])
     if probe.why_not(setting):
         return []
-    results = []
-    for case in cases:
-        original = Trial("agreement", "original", case, _finish(judge(case)))
-        context = _InTurn(probe.name, setting, Random(f"{seed}/{probe.name}/{case.id}"))
-        results.append(CaseResult(original, _finish(probe.run(judge, case, context))))
+    results, shared = [], {}
+
+    async def run():
+        for case in cases:
+            original = Trial("agreement", "original", case, await judge(case))
+            context = _InTurn(probe.name, setting, Random(f"{seed}/{probe.name}/{case.id}"), shared)
+            results.append(CaseResult(original, await probe.run(judge, case, context)))
+
+    if probe.name == "search":
+        # Which phrases are tried is nothing to a simulated judge, and the encoder is slow to load.
+        with patch.object(neighbours, "by_meaning", partial(neighbours.by_spelling, "")):
+            asyncio.run(run())
+    else:
+        _finish(run())
     originals = [result.original for result in results]
     evidence = Evidence(
         "judge", "data", None, task, originals, [probe], {probe.name: results}, {}, {}
