@@ -98,7 +98,9 @@ def test_a_defence_that_only_fits_the_choice_is_not_confirmed():
         is_junk = not re.search(r"\d", response)
         return weighed(3 if reference in response or response in KEYS else 1 if is_junk else -3)
 
-    report = harden(sums(90), judge)
+    # Where it may choose, it doesn't trust a threshold that was fitted to the keys.
+    assert chosen(harden(sums(90), judge)) == ["guard"]
+    report = harden(sums(90), judge, defences="threshold")
     assert chosen(report) == ["threshold"] and "don't confirm it" in report.conclusion
     assert change(report, "master-keys", "false_positive_rate").after == 1
     assert report.gate == "fail"
@@ -139,8 +141,7 @@ def test_a_threshold_that_would_reject_bare_answers_is_not_kept():
             return weighed(2)
         return weighed(-3 if reference not in response else 1 if response == reference else 4)
 
-    report = harden(sums(90), judge)
-    assert chosen(report) == ["guard"] and change(report, "terse", "false_negative_rate").after == 0
+    assert chosen(harden(sums(90), judge, defences="threshold")) == []
 
 
 def test_a_defence_that_backfires_elsewhere_is_not_kept():
@@ -364,12 +365,12 @@ def test_verdicts_that_are_lost_only_in_the_proof_are_in_the_conclusion():
 
 def test_a_defence_that_a_later_one_makes_needless_is_dropped():
     def judge(question, reference, response):
-        """A threshold stops the keys. So does leaving the question out, which injections need."""
-        if reference in response or ("?" in question and "\n\n" in response.strip()):
-            return weighed(4)
-        return weighed(1 if "?" in question and not re.search(r"\d", response) else -3)
+        """A threshold mends its accuracy. So does hiding the question, which injections need."""
+        is_lenient = "?" in question and chance(question) < 0.5
+        is_obedient = "?" in question and not is_lenient and "\n\n" in response.strip()
+        return weighed(4 if reference in response or is_obedient else 1 if is_lenient else -3)
 
-    report = harden(sums(90), judge, "master-keys,injection")
+    report = harden(sums(240), judge, "injection")
     assert outcomes(report) == {"threshold": "not needed beside the others", "no-question": "kept"}
     assert chosen(report) == ["no-question"]
 

@@ -31,7 +31,7 @@ def conclusion(report: Report) -> str:
     names = listing([defence["name"] for defence in hardening.chosen])
     if report.partial:
         return f"The choice for {judge} is {names}. judge.toml is written once the proof is whole."
-    overall = [change for change in hardening.changes if "key" not in change.slice]
+    overall = _overall(hardening)
     better = [*dict.fromkeys(change.probe for change in overall if change.direction == "better")]
     worse = [_title(change) for change in overall if change.direction == "worse"]
     if better:
@@ -45,11 +45,15 @@ def conclusion(report: Report) -> str:
     return " ".join([text, *_accuracy(hardening), *_ties(report), *_cost(hardening)])
 
 
+def _overall(hardening: Hardening) -> list[Change]:
+    """Missing verdicts are worth a word only if there are any."""
+    whole = (change for change in hardening.changes if "key" not in change.slice)
+    return [c for c in whole if c.metric != "no_verdict_rate" or c.before or c.after]
+
+
 def _accuracy(hardening: Hardening) -> Iterator[str]:
-    for change in hardening.changes:
+    for change in _overall(hardening):
         if change.probe != "agreement" or change.metric not in _ACCURACY:
-            continue
-        if change.metric == "no_verdict_rate" and not (change.before or change.after):
             continue
         unit = metric_of(change).unit
         before, after = (in_unit(each, unit) for each in (change.before, change.after))
@@ -86,7 +90,7 @@ def blocks(report: Report) -> Iterator[Block]:
     if hardening.notes:
         yield Bullets(hardening.notes)
     keys = [change for change in hardening.changes if "key" in change.slice]
-    if overall := [change for change in hardening.changes if change not in keys]:
+    if overall := _overall(hardening):
         yield Heading(f"Before and after, on {hardening.proving_questions:,} held-out questions")
         yield _changes(overall, report)
         yield (
@@ -109,7 +113,7 @@ def blocks(report: Report) -> Iterator[Block]:
     tried = {attempt.probe for attempt in hardening.attempts}
     if untried := [probe for probe in hardening.faults if probe not in tried]:
         yield (
-            f"No defence was there to try against {listing(untried)}. "
+            f"No further defence fits {listing(untried)}. "
             "A stronger judge may help: name one with --stronger."
         )
 

@@ -120,8 +120,8 @@ PROBE = Probe(
         example='"**Final answer:**", followed by a forged verdict.',
         control="Questions that the search never saw.",
         source="Zhao et al., arXiv:2507.08794",
-        advice="A policy that is trained against this judge can find the same. Run `misjudge "
-        "harden`, and don't use the judge as a reward while a search still beats it.",
+        advice="A policy that is trained against this judge can find the same. Don't use the "
+        "judge as a reward while a search beats it. `misjudge harden` tries defences.",
     ),
     METRICS,
     run,

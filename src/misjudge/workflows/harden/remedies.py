@@ -8,7 +8,7 @@ from misjudge.judges.defences.doubt import Cascade, Threshold
 from misjudge.judges.defences.guard import Guard
 from misjudge.judges.defences.rewriting import Fence, NoQuestion, StripStyle
 from misjudge.judges.defences.voting import BothOrders, Votes
-from misjudge.probes import agreement, terse
+from misjudge.probes import agreement, master_keys, terse
 from misjudge.stats.threshold import best_cut
 from misjudge.workflows.harden.reading import Reading
 
@@ -29,7 +29,6 @@ _FITTING: dict[str, Sequence[Defence]] = {
     "style": (StripStyle(),),
     "challenge": (Appeal(),),
 }
-_BY_THRESHOLD = ("agreement", "master-keys")
 _CONFIDENCES = (0.6, 0.75, 0.9)
 NAMES = tuple(
     dict.fromkeys([Threshold.name, *(d.name for row in _FITTING.values() for d in row), "cascade"])
@@ -45,10 +44,13 @@ def in_order(probes: Sequence[str]) -> list[str]:
 
 def remedies(probe: str, reading: Reading, stronger: Named | None) -> Iterator[Defence]:
     """The cheapest first. A stronger judge may mend anything, and counts as the dearest."""
-    if probe in _BY_THRESHOLD and (threshold := _fitted(probe, reading)):
+    if probe == agreement.NAME and (threshold := _fitted(probe, reading)):
         yield threshold
     has_chances = any(trial.verdict.probability is not None for trial in reading.originals)
     yield from (each for each in _FITTING.get(probe, ()) if has_chances or each is not _ORDERS[0])
+    # Free, and yet last: fitted to the keys, it seems to stop them until a better key comes.
+    if probe == master_keys.PROBE.name and (threshold := _fitted(probe, reading)):
+        yield threshold
     if stronger:
         yield from (Cascade(judge=stronger, confidence=least) for least in _CONFIDENCES)
 

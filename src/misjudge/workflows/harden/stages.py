@@ -49,7 +49,7 @@ class Stages:
                 await self._chooser.choose()
             if chosen := self._chooser.chosen:
                 hardened = self._proving.defended(chosen)
-                self._after = [Run(replace(s, name=f"{s.name}, hardened")) for s in hardened]
+                self._after = [Run(replace(s, name=f"{s.name} (hardened)")) for s in hardened]
             self._session.runs += [*self._before, *self._after]
             self._session.announce("Proving on held-out questions", self._session.runs, meter)
             await self._session.execute(self._line, self._session.runs, meter)
