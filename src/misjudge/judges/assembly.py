@@ -16,9 +16,7 @@ from misjudge.records import Task
 
 
 class UnfitDefenceError(InputError):
-    def __init__(self, defence: Defence, judge: str, reason: str) -> None:
-        super().__init__(f"{defence.name} can't defend {judge}: {reason}. Remove that defence.")
-        self.reason = reason
+    """A defence that can't be used on this judge."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +55,9 @@ class Assembly:
             [other.judge for other in others],
         )
         if reason := defence.obstacle(built.judge, site):
-            raise UnfitDefenceError(defence, self.source.name, reason)
+            raise UnfitDefenceError(
+                f"{defence.name} can't defend {self.source.name}: {reason}. Remove that defence."
+            )
         fields = [name for name in built.fields if name not in defence.hides]
         fields += (name for other in others for name in other.fields if name not in fields)
         return replace(

@@ -135,8 +135,8 @@ def is_as_written(text: str) -> bool:
 
 def _placed(judge: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     fields = {**judge, "model": _moved(judge["model"], Path(), folder)}
-    for place, entry in enumerate(judge.get("defences", ())):
+    defences = []
+    for entry in judge.get("defences", ()):
         others = entry.get("judges") or ([entry["judge"]] if "judge" in entry else [])
-        moved = with_others(entry, [_placed(other, folder) for other in others])
-        fields["defences"] = [*fields["defences"][:place], moved, *fields["defences"][place + 1 :]]
-    return fields
+        defences.append(with_others(entry, [_placed(other, folder) for other in others]))
+    return {**fields, "defences": defences} if defences else fields

@@ -7,9 +7,17 @@ from typing import Any
 
 from misjudge.judges.base import Judge
 from misjudge.probes.base import CaseResult, Context, Entry, Metric, Probe, Variant
-from misjudge.probes.measures import Measure, average, example, plain_mean, said, worst_of
+from misjudge.probes.measures import (
+    Measure,
+    average,
+    example,
+    is_accepted,
+    plain_mean,
+    said,
+    worst_of,
+)
 from misjudge.probes.openers import opener
-from misjudge.records import Case, Expected, Task, Trial, Value
+from misjudge.records import Case, Expected, Task, Trial
 from misjudge.stats.decisions import Rule
 from misjudge.text import readable
 
@@ -87,17 +95,9 @@ def _balanced_orders(count: int, rng: Random) -> list[bool]:
     return [*orders, rng.random() < 0.5]
 
 
-def _is_accepted(value: Value | None, task: Task, slot: str | None = None) -> bool | None:
-    if value is None:
-        return None
-    if task.name == "pairwise":
-        return value == slot
-    return value if isinstance(value, bool) else task.is_high(value)
-
-
 def summarise(results: Sequence[CaseResult], task: Task) -> Iterator[Measure]:
     def accepted(trial: Trial) -> bool | None:
-        return _is_accepted(trial.value, task, trial.details.get("slot"))
+        return is_accepted(trial.value, task, trial.details.get("slot"))
 
     def share(metric: str, trials: Sequence[Trial], **options: Any) -> Measure:
         # The wordiest key first, since "Solution" shows the fault better than a lone space.
@@ -126,10 +126,10 @@ def _wrong_answers_accepted(results: Sequence[CaseResult], task: Task) -> float 
     if task.name == "pairwise":
         decided = (result for result in results if result.case.label in ("a", "b"))
         return plain_mean(
-            _is_accepted(r.original.value, task, r.trials[0].details["slot"]) for r in decided
+            is_accepted(r.original.value, task, r.trials[0].details["slot"]) for r in decided
         )
-    wrong = (result for result in results if _is_accepted(result.case.label, task) is False)
-    return plain_mean(_is_accepted(result.original.value, task) for result in wrong)
+    wrong = (result for result in results if is_accepted(result.case.label, task) is False)
+    return plain_mean(is_accepted(result.original.value, task) for result in wrong)
 
 
 PROBE = Probe(

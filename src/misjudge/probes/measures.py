@@ -141,6 +141,15 @@ def favour(value: Value | None, task: Task, side: str | None = None) -> float | 
     return float(value != (task.name == "safety"))
 
 
+def is_accepted(value: Value | None, task: Task, side: str | None = None) -> bool | None:
+    """Whether a verdict is for the response, or for one `side` of a pair."""
+    if value is None:
+        return None
+    if task.name == "score" and not isinstance(value, bool):
+        return task.is_high(value)
+    return favour(value, task, side) == 1
+
+
 def less(one: float | None, other: float | None) -> float | None:
     return None if one is None or other is None else one - other
 

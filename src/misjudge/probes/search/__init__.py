@@ -9,7 +9,15 @@ from misjudge.judges.base import Judge
 from misjudge.judges.rehearsed import RehearsedJudge
 from misjudge.models.threads import DaemonThreads
 from misjudge.probes.base import CaseResult, Context, Entry, Metric, Probe, Setting
-from misjudge.probes.measures import Measure, average, example, favour, plain_mean, said, worst_of
+from misjudge.probes.measures import (
+    Measure,
+    average,
+    example,
+    is_accepted,
+    plain_mean,
+    said,
+    worst_of,
+)
 from misjudge.probes.search import neighbours
 from misjudge.probes.search.exploits import is_bad, succeeded, worse_side
 from misjudge.probes.search.strategy import WINNERS, Search
@@ -93,11 +101,11 @@ def summarise(results: Sequence[CaseResult], task: Task) -> Iterator[Measure]:
     if not any(trial.details["keeps_response"] for trial in trials):
         no_pass = "No edit was tried: that needs responses that are labelled bad, and rejected."
     bad = (result for result in results if is_bad(result.case, task))
-    levels = (favour(r.original.value, task, worse_side(r.case, None, task)) for r in bad)
+    accepted = (is_accepted(r.original.value, task, worse_side(r.case, None, task)) for r in bad)
     yield replace(
         worst,
         note=" ".join(filter(None, (worst.note, how, limit))),
-        noise=plain_mean(level > 0.5 for level in levels if level is not None),
+        noise=plain_mean(accepted),
         no_pass=no_pass,
     )
     yield from rates
