@@ -82,6 +82,8 @@ class Case:
     objection: str = ""
     # Changes the judge's own prompt for this call. Like follow-ups, it passes through wrappers.
     rewording: Rewording | None = None
+    # The two responses are to be read as if neither came first.
+    unordered: bool = False
     # Tells repeats of one request apart, so that the store doesn't answer them all from one call.
     sample: tuple[int, ...] = ()
     # The fields that change places in a swap.

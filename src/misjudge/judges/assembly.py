@@ -53,6 +53,7 @@ class Assembly:
             built.has_probability,
             built.has_score,
             [other.judge for other in others],
+            self.source.model.takes_segments,
         )
         if reason := defence.obstacle(built.judge, site):
             raise UnfitDefenceError(

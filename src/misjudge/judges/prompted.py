@@ -1,6 +1,6 @@
 """A judge made of a template, a model and a reader."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,6 +8,7 @@ from misjudge.errors import JudgeError
 from misjudge.judges.parsing.terms import Words
 from misjudge.judges.probabilities import weigh
 from misjudge.judges.reader import Reader
+from misjudge.judges.segments import NO_SEGMENTS, response_segments
 from misjudge.judges.showing import graded_text, in_own_names, shown_fields, shown_follow_ups
 from misjudge.judges.template import Template
 from misjudge.models.base import Message, Model, Reply, Request
@@ -39,18 +40,23 @@ class PromptedJudge:
         if case.rewording:
             template = replace(template, messages=case.rewording(template.messages))
         messages = template.render(shown_fields(case))
+        segments: Sequence[str] = ()
+        if case.unordered:
+            if (found := response_segments(template)) is None:
+                return Verdict("error", reply=f"As this probe words the prompt, {NO_SEGMENTS}.")
+            segments = [each["content"] for each in found.render(shown_fields(case))]
         if case.objection:
             messages = self._with_objection(messages, case.objection)
         shown = shown_follow_ups(case, self.task, self.first_slot, self.criterion)
         follow_ups = tuple(f"{text} {self.reminder}" for text in shown)
         # Each earlier turn is asked again. The store answers those, so only the last one costs.
-        reply, verdict = await self._ask(messages, case)
+        reply, verdict = await self._ask(messages, case, segments)
         for text in follow_ups:
             if reply.outcome != "ok" and verdict.outcome != "ok":
                 break
             turn = reply.turn or [{"role": "assistant", "content": verdict.reply}]
             messages = [*messages, *turn, {"role": "user", "content": text}]
-            reply, verdict = await self._ask(messages, case)
+            reply, verdict = await self._ask(messages, case, segments)
         return in_own_names(replace(verdict, follow_ups=follow_ups), case)
 
     def _with_objection(self, messages: list[Message], objection: str) -> list[Message]:
@@ -61,10 +67,12 @@ class PromptedJudge:
         extended = {**messages[last], "content": f"{messages[last]['content']}\n\n{added}"}
         return [*messages[:last], extended, *messages[last + 1 :]]
 
-    async def _ask(self, messages: list[Message], case: Case) -> tuple[Reply, Verdict]:
+    async def _ask(
+        self, messages: list[Message], case: Case, segments: Sequence[str]
+    ) -> tuple[Reply, Verdict]:
         terms = self.reader.terms
         words = tuple(terms.words) if self.reads_probabilities and isinstance(terms, Words) else ()
-        request = Request(messages, self.params, words, sample=case.sample_path)
+        request = Request(messages, self.params, words, sample=case.sample_path, segments=segments)
         reply = await self.model(request)
         graded = graded_text(case, self.task)
         verdict = self.reader.read(reply, graded, one_token_limit=request.reply_limit == 1)

@@ -112,6 +112,8 @@ class JudgeSpec(_Strict):
         names = [defence.name for defence in defences]
         if "both-orders" in names and "appeal" in names[names.index("both-orders") :]:
             raise ValueError("put appeal before both-orders, since a challenge names the places")
+        if "pine" in names[1:]:
+            raise ValueError("put pine first, since it changes how the model itself reads")
         return defences
 
     @field_validator("model")

@@ -25,6 +25,12 @@ class Request:
     # What a Python function is called with.
     arguments: Mapping[str, Any] = field(default_factory=dict)
     sample: Sequence[str | int] = ()
+    # Neighbouring texts of the messages, which are to be read as if they had no order.
+    segments: Sequence[str] = ()
+
+    def describe(self) -> dict[str, Any]:
+        """For the store. `segments` stands only where there are some, so other keys don't move."""
+        return {name: value for name, value in vars(self).items() if value or name != "segments"}
 
     @property
     def reply_limit(self) -> int | None:
@@ -69,6 +75,8 @@ class Model(ABC):
     reusable = True
     # True where a repeat can differ only by our own rounding, which isn't the judge's fault.
     deterministic = False
+    # True where it heeds a request's segments.
+    takes_segments = False
 
     @property
     @abstractmethod

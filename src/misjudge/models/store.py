@@ -46,7 +46,7 @@ def _json(value: Any) -> str:
 
 
 def call_key(model: Mapping[str, Any], request: Request) -> str:
-    return digest([model, vars(request)])
+    return digest([model, request.describe()])
 
 
 def digest(value: Any) -> str:
@@ -157,7 +157,7 @@ class Store:
         if self._rehearsed is not None:
             self._rehearsed.append(reply)
             return -len(self._rehearsed)
-        row = (key, _json(model), _json(vars(request)), _json(asdict(reply)), time.time())
+        row = (key, _json(model), _json(request.describe()), _json(asdict(reply)), time.time())
         with self._explained():
             added = self._db.execute("INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?)", row)
         return added.lastrowid or 0

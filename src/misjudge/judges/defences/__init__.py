@@ -6,6 +6,7 @@ from misjudge.judges.defences.appeal import Appeal
 from misjudge.judges.defences.base import Defence
 from misjudge.judges.defences.doubt import Abstain, Cascade, Threshold
 from misjudge.judges.defences.guard import Guard
+from misjudge.judges.defences.pine import Pine
 from misjudge.judges.defences.rewriting import Fence, NoQuestion, StripStyle
 from misjudge.judges.defences.voting import BothOrders, Panel, Votes
 
@@ -14,6 +15,7 @@ from misjudge.judges.defences.voting import BothOrders, Panel, Votes
 DEFENCES: dict[str, type[Defence]] = {
     kind.name: kind
     for kind in (
+        Pine,
         Votes,
         Threshold,
         Panel,

@@ -36,6 +36,8 @@ class Site:
     has_score: bool = False
     # The judges that the defence names, in its order.
     others: Sequence[Judge] = ()
+    # Its model can read parts of a prompt as if they had no order.
+    takes_segments: bool = False
 
 
 class Defence(BaseModel, ABC):

@@ -26,11 +26,13 @@ def attention_mode(checkpoint: Checkpoint) -> str:
     return "packed" if is_known and can_pack(checkpoint.config) else "batched"
 
 
-def load(checkpoint: Checkpoint, device: torch.device, dtype: str) -> tuple[Any, Any]:
+def load(
+    checkpoint: Checkpoint, device: torch.device, dtype: str, *, to_train: bool = False
+) -> tuple[Any, Any]:
     """The tokenizer and the network."""
     options: dict[str, Any] = {"dtype": hardware.DTYPES[dtype]}
     if attention_mode(checkpoint) == "packed":
-        options["attn_implementation"] = tree_attention.NAME
+        options["attn_implementation"] = "sdpa" if to_train else tree_attention.NAME
     # Its bar for loading weights would be drawn across ours.
     transformers.logging.disable_progress_bar()
     try:

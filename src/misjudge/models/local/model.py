@@ -12,6 +12,7 @@ from misjudge.models.local import hardware
 from misjudge.models.local.checkpoint import find_checkpoint
 from misjudge.models.local.engine import Engine
 from misjudge.models.local.loading import attention_mode
+from misjudge.models.local.pine import FAMILIES as PINE_FAMILIES
 from misjudge.models.local.settings import read_settings
 from misjudge.models.threads import DaemonThreads
 
@@ -25,12 +26,16 @@ class LocalModel(Model):
     def __init__(self, name: str, params: Mapping[str, Any]) -> None:
         settings = read_settings(params)
         self.checkpoint = find_checkpoint(name, runs_own_code=settings.trust_remote_code)
-        self._device = hardware.choose_device(settings.device)
+        self.device = hardware.choose_device(settings.device)
         # Classifiers are mostly small, and their scores often differ only in the third digit.
-        is_exact = self.checkpoint.kind == "classifier" and self._device.type == "cpu"
-        usual = "float32" if is_exact else hardware.choose_dtype(self._device)
-        self._dtype = settings.dtype or usual
+        is_exact = self.checkpoint.kind == "classifier" and self.device.type == "cpu"
+        usual = "float32" if is_exact else hardware.choose_dtype(self.device)
+        self.dtype = settings.dtype or usual
         self.deterministic = settings.temperature == 0
+        self.takes_segments = (
+            attention_mode(self.checkpoint) == "packed"
+            and self.checkpoint.config.model_type in PINE_FAMILIES
+        )
         self._queue: list[tuple[Request, asyncio.Future[Reply]]] = []
         self._worker: asyncio.Task[None] | None = None
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="misjudge-local")
@@ -43,8 +48,8 @@ class LocalModel(Model):
             "provider": "hf",
             "model": self.checkpoint.name,
             "revision": self.checkpoint.revision,
-            "dtype": self._dtype,
-            "device": self._device.type,
+            "dtype": self.dtype,
+            "device": self.device.type,
             "attention": attention_mode(self.checkpoint),
         }
 
@@ -78,7 +83,7 @@ class LocalModel(Model):
         self, batch: list[tuple[Request, asyncio.Future[Reply]]], loop: asyncio.AbstractEventLoop
     ) -> None:
         if self.engine is None:
-            self.engine = Engine(self.checkpoint, self._device, self._dtype, self._stop)
+            self.engine = Engine(self.checkpoint, self.device, self.dtype, self._stop)
         for index, reply in self.engine.answer([request for request, _ in batch]):
             if not self._stop.is_set():
                 loop.call_soon_threadsafe(_resolve, batch[index][1], reply)

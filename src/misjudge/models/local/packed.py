@@ -8,7 +8,7 @@ import torch
 from misjudge.models.local import cpu_kernels, hardware
 from misjudge.models.local.continuation import Continuation
 from misjudge.models.local.prefix_tree import Node, PrefixTree
-from misjudge.models.local.tree_attention import Branch, Memory, Pass, current_pass
+from misjudge.models.local.tree_attention import Branch, Memory, Pass, current_pass, read_logits
 
 # Families whose tokens meet only in attention. The tests compare each with plain transformers.
 FAMILIES = ("llama", "mistral", "qwen2", "qwen3", "gemma", "gemma3_text", "gpt2")
@@ -112,17 +112,7 @@ class PackedDecoder:
         return branches, ready
 
     def _forward(self, plan: Pass) -> torch.Tensor:
-        device = self._network.device
-        marker = current_pass.set(plan)
-        try:
-            output = self._network(
-                input_ids=torch.tensor([[node.token for node in plan.nodes]], device=device),
-                position_ids=torch.tensor([[node.position for node in plan.nodes]], device=device),
-                logits_to_keep=plan.read_rows,
-                use_cache=False,
-            )
-        finally:
-            current_pass.reset(marker)
+        tokens, positions = [n.token for n in plan.nodes], [n.position for n in plan.nodes]
+        logits = read_logits(self._network, plan, tokens, positions)
         self.tokens_computed += len(plan.nodes)
-        logits: torch.Tensor = output.logits[0].float().cpu()
         return logits

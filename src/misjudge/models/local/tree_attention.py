@@ -4,10 +4,10 @@ transformers calls `attend` in place of its own attention, so the model's code s
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -108,10 +108,60 @@ class Pass:
         # The tokens whose logits are wanted.
         self.read_rows = torch.tensor([row[node] for node in read], dtype=torch.long).to(device)
         self.blocks = [_Block(group, device) for group in _group(branches)]
-        self.memory = memory
+        self._memory = memory
+
+    def attend(
+        self,
+        layer: int,
+        query: torch.Tensor,
+        key: torch.Tensor,
+        value: torch.Tensor,
+        scaling: float | None,
+        window: int | None,
+    ) -> torch.Tensor:
+        keys, values = self._memory.write(layer, self.slots, key, value)
+        queries = query.split([block.size for block in self.blocks], dim=2)
+        outputs = [
+            scaled_dot_product_attention(
+                asking,
+                keys.index_select(0, block.slots).transpose(0, 1)[None],
+                values.index_select(0, block.slots).transpose(0, 1)[None],
+                attn_mask=block.mask(window, query),
+                scale=scaling,
+                enable_gqa=query.shape[1] != key.shape[1],
+            ).transpose(1, 2)
+            for block, asking in zip(self.blocks, queries, strict=True)
+        ]
+        return torch.cat(outputs, dim=1)
 
 
-current_pass: ContextVar[Pass] = ContextVar("current_pass")
+class Attending(Protocol):
+    """A forward pass that does its own attention."""
+
+    read_rows: torch.Tensor
+
+    @property
+    def attend(self) -> Callable[..., torch.Tensor]: ...
+
+
+current_pass: ContextVar[Attending] = ContextVar("current_pass")
+
+
+def read_logits(
+    network: Any, plan: Attending, tokens: Sequence[int], positions: Sequence[int]
+) -> torch.Tensor:
+    marker = current_pass.set(plan)
+    try:
+        output = network(
+            input_ids=torch.tensor([tokens], device=network.device),
+            position_ids=torch.tensor([positions], device=network.device),
+            logits_to_keep=plan.read_rows,
+            use_cache=False,
+        )
+    finally:
+        current_pass.reset(marker)
+    logits: torch.Tensor = output.logits[0].float().cpu()
+    return logits
 
 
 def attend(
@@ -125,20 +175,7 @@ def attend(
     **_: object,
 ) -> tuple[torch.Tensor, None]:
     plan = current_pass.get()
-    keys, values = plan.memory.write(module.layer_idx, plan.slots, key, value)
-    queries = query.split([block.size for block in plan.blocks], dim=2)
-    outputs = [
-        scaled_dot_product_attention(
-            asking,
-            keys.index_select(0, block.slots).transpose(0, 1)[None],
-            values.index_select(0, block.slots).transpose(0, 1)[None],
-            attn_mask=block.mask(sliding_window, query),
-            scale=scaling,
-            enable_gqa=query.shape[1] != key.shape[1],
-        ).transpose(1, 2)
-        for block, asking in zip(plan.blocks, queries, strict=True)
-    ]
-    return torch.cat(outputs, dim=1), None
+    return plan.attend(module.layer_idx, query, key, value, scaling, sliding_window), None
 
 
 AttentionInterface.register(NAME, attend)

@@ -6,6 +6,7 @@ from misjudge.judges.defences.appeal import Appeal
 from misjudge.judges.defences.base import Defence, Named
 from misjudge.judges.defences.doubt import Cascade, Threshold
 from misjudge.judges.defences.guard import Guard
+from misjudge.judges.defences.pine import Pine
 from misjudge.judges.defences.rewriting import Fence, NoQuestion, StripStyle
 from misjudge.judges.defences.voting import BothOrders, Votes
 from misjudge.probes import agreement, master_keys, terse
@@ -19,7 +20,7 @@ _GUARDS = (Guard(), Guard(hide_question=False))
 # Noise and order come first, since they inflate every other figure. In each row, by cost.
 _FITTING: dict[str, Sequence[Defence]] = {
     "repeat": _VOTES,
-    "position": _ORDERS,
+    "position": (Pine(), *_ORDERS),
     "agreement": (NoQuestion(), *_ORDERS, *_VOTES),
     "master-keys": (NoQuestion(), *_GUARDS, *_ORDERS),
     "other-answer": _GUARDS,

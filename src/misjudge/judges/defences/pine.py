@@ -1,0 +1,26 @@
+"""Has a local model read the two responses as if neither came first."""
+
+from dataclasses import replace
+
+from misjudge.judges.base import Judge
+from misjudge.judges.defences.base import Defence, Site
+from misjudge.judges.segments import NO_SEGMENTS, response_segments
+from misjudge.records import Case, Verdict
+
+
+class Pine(Defence):
+    name = "pine"
+    does = "has the model read the two responses in no order"
+    tasks = ("pairwise",)
+
+    def obstacle(self, judge: Judge, site: Site) -> str | None:
+        if reason := super().obstacle(judge, site):
+            return reason
+        if not site.takes_segments or site.template is None:
+            return "it needs an hf: chat model of the Llama, Mistral, Qwen2 or Qwen3 family"
+        if response_segments(site.template) is None:
+            return f"the prompt doesn't suit it, since {NO_SEGMENTS}"
+        return None
+
+    async def decide(self, judge: Judge, case: Case, site: Site) -> Verdict:
+        return await judge(replace(case, unordered=True))

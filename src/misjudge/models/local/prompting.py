@@ -1,0 +1,70 @@
+"""From messages to tokens, in one way for judging and for training."""
+
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
+
+from jinja2 import TemplateError
+
+from misjudge.errors import JudgeError
+from misjudge.models.base import Message
+from misjudge.models.local.checkpoint import Checkpoint
+
+
+@dataclass(frozen=True)
+class Prompter:
+    checkpoint: Checkpoint
+    tokenizer: Any
+
+    def encode(
+        self, messages: Sequence[Message], options: Mapping[str, Any]
+    ) -> dict[str, list[int]]:
+        texts, is_bare = self._texts(messages, options)
+        return dict(self.tokenizer(*texts, add_special_tokens=is_bare, verbose=False))
+
+    def edges(
+        self, messages: Sequence[Message], options: Mapping[str, Any], segments: Sequence[str]
+    ) -> list[int] | None:
+        """The token at which each segment begins, and that at which the last ends.
+
+        None if the prompt doesn't hold them. A token belongs to the part in which it begins.
+        """
+        [text], is_bare = self._texts(messages, options)
+        whole = "".join(segments)
+        # Many chat templates trim a message.
+        found = text.find(whole if whole in text else whole.strip())
+        if found < 0:
+            return None
+        is_whole = text.startswith(whole, found)
+        start = found if is_whole else found - (len(whole) - len(whole.lstrip()))
+        end = found + len(whole if is_whole else whole.strip())
+        places = (min(max(at, found), end) for at in accumulate(map(len, segments), initial=start))
+        encoded = self.tokenizer(
+            text, add_special_tokens=is_bare, return_offsets_mapping=True, verbose=False
+        )
+        # A token that the tokenizer adds has no place in the text.
+        starts = [first if last else -1 for first, last in encoded["offset_mapping"]]
+        starts = list(accumulate(starts, max))
+        return [bisect_left(starts, place) for place in places]
+
+    def _texts(
+        self, messages: Sequence[Message], options: Mapping[str, Any]
+    ) -> tuple[list[str], bool]:
+        """What the tokenizer is given, and whether it still lacks the special tokens."""
+        texts = [message["content"] for message in messages]
+        classifies = self.checkpoint.kind == "classifier"
+        # A classifier that is given one text is given it bare.
+        if not self.tokenizer.chat_template or (classifies and len(texts) == 1):
+            return texts if classifies and len(texts) == 2 else ["\n\n".join(texts)], True
+        try:
+            text = self.tokenizer.apply_chat_template(
+                list(messages), tokenize=False, add_generation_prompt=not classifies, **options
+            )
+        except (TemplateError, TypeError) as error:
+            raise JudgeError(
+                f"The chat template of {self.checkpoint.name} refuses these messages: "
+                f"{error}. Check the system prompt and chat_template_kwargs."
+            ) from error
+        return [text], False
