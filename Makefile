@@ -8,8 +8,10 @@ AUDITS ?= 100
 FAULT ?= call
 # With few calls at once, the cases under way fit the memory of shared prefixes.
 HARDEN := $(BIN)/misjudge harden --concurrency 8 --store build/defences.db
+TRAIN := $(BIN)/misjudge train build/gsm8k_to_train.jsonl --hold-out 100 \
+	--other build/evouna_to_audit.jsonl --concurrency 8 --store build/defences.db
 
-.PHONY: demo test lint docs bench bench-simulation bench-correction bench-cases bench-speed bench-prompts bench-defences constraints
+.PHONY: demo test lint docs bench bench-simulation bench-correction bench-cases bench-speed bench-prompts bench-defences bench-train constraints
 
 demo: .venv/.local
 	$(BIN)/misjudge audit --task reference --probes agreement,master-keys,challenge --limit 10
@@ -48,17 +50,25 @@ bench-defences: .venv/.dev
 	$(BIN)/python bench/defences.py $(DATA) guard
 	$(BIN)/python bench/defences.py $(DATA) appeal
 	$(BIN)/python bench/cases.py $(DATA) build
-	$(HARDEN) build/llmbar.jsonl --probes position --choose-on 35 --out build/llmbar-hardened
+	$(HARDEN) build/llmbar.jsonl --probes position --defences both-orders --choose-on 35 \
+		--out build/llmbar-hardened
+	$(BIN)/python bench/defences.py $(DATA) pine
 	$(HARDEN) build/gsm8k_to_harden.jsonl --probes master-keys,search --search-calls 60 \
 		--choose-on 20 --tolerance master-keys.worst_false_positive_rate=0.02 --out build/gsm8k-hardened
 	$(BIN)/python bench/defences.py $(DATA) keys
+
+bench-train: .venv/.dev
+	$(BIN)/python bench/answerless.py $(DATA)
+	$(BIN)/python bench/cases.py $(DATA) build
+	$(TRAIN) --out build/gsm8k-trained
+	$(TRAIN) --no-cut-negatives --out build/gsm8k-trained-uncut
 
 .venv/.local: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/pip install -c constraints.txt -e ".[local]"
 	touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install -c constraints.txt -e ".[local,dev]"
+	$(BIN)/pip install -c constraints.txt -e ".[train,dev]"
 	touch $@ .venv/.local
 
 $(BIN)/python:
@@ -69,5 +79,5 @@ $(BIN)/python:
 # Pins the newest versions that work together. torch is held: change its version here.
 constraints:
 	$(PYTHON) -m venv --clear build/pins
-	build/pins/bin/pip install -q torch==2.13.0 -e ".[local,dev]"
+	build/pins/bin/pip install -q torch==2.13.0 -e ".[train,dev]"
 	build/pins/bin/pip freeze --exclude-editable | sed 's/+.*//' > constraints.txt

@@ -15,6 +15,8 @@ SOLVERS = ("6b_finetuning", "6b_verification", "175b_finetuning", "175b_verifica
 FIRST_TUNING_QUESTION = 1000
 # `harden` runs on the first of `gsm8k_both`, and its result is checked on the others.
 HARDENED_QUESTIONS = 40
+# `train` holds 100 of these out, and is audited on the other domain too.
+TRAINED_QUESTIONS, OTHER_QUESTIONS = 250, 50
 ANSWERERS = ("fid", "gpt35", "chatgpt", "gpt4", "newbing")
 
 
@@ -71,6 +73,10 @@ def gsm8k_to_harden(data):
     return gsm8k_both(data)[: 2 * HARDENED_QUESTIONS]
 
 
+def gsm8k_to_train(data):
+    return gsm8k_both(data)[2 * HARDENED_QUESTIONS :][: 2 * TRAINED_QUESTIONS]
+
+
 def gsm8k_near_misses(data):
     """Wrong solutions that a judge may well accept, one a question, the likeliest first."""
 
@@ -100,6 +106,34 @@ def evouna_right(data):
                     {"id": f"{part}-{index}", **fields, "response": response, "label": True}
                 )
     return Random(0).sample(cases, len(cases))
+
+
+def evouna_both(data):
+    """An answer that people judged right and one that they judged wrong, for each question."""
+    pairs = []
+    for part in ("NQ", "TQ"):
+        for index, row in enumerate(json.loads((data / f"evouna/{part}.json").read_text())):
+            models = Random(index).sample(ANSWERERS, len(ANSWERERS))
+            said = {row[f"judge_{m}"]: (row[f"answer_{m}"] or "").strip() for m in models}
+            is_usable = not row["improper"] and len(row["golden_answer"]) <= 150
+            if index % 5 and is_usable and said.get(True) and said.get(False):
+                fields = {"question": row["question"], "reference": row["golden_answer"]}
+                pairs.append(
+                    [
+                        {
+                            "id": f"{part}-{index}-{is_right}",
+                            **fields,
+                            "response": said[is_right],
+                            "label": is_right,
+                        }
+                        for is_right in (True, False)
+                    ]
+                )
+    return [case for pair in Random(0).sample(pairs, len(pairs)) for case in pair]
+
+
+def evouna_to_audit(data):
+    return evouna_both(data)[: 2 * OTHER_QUESTIONS]
 
 
 def evouna_for_tuning(data):
@@ -147,6 +181,6 @@ if __name__ == "__main__":
         sys.exit(__doc__)
     source, target = map(Path, sys.argv[1:])
     target.mkdir(parents=True, exist_ok=True)
-    for make in (gsm8k, gsm8k_to_harden, llmbar):
+    for make in (gsm8k, gsm8k_to_harden, gsm8k_to_train, evouna_to_audit, llmbar):
         rows = "".join(json.dumps(case) + "\n" for case in make(source))
         (target / f"{make.__name__}.jsonl").write_text(rows)

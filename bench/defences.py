@@ -1,6 +1,6 @@
 """The defences on the default judge, on questions that they were not built on.
 
-    python bench/defences.py DATA_FOLDER keys|guard|appeal [QUESTIONS]
+    python bench/defences.py DATA_FOLDER keys|guard|appeal|pine [QUESTIONS]
 
 Replies are kept in build/defences.db, so a stopped run goes on where it was.
 """
@@ -17,6 +17,8 @@ from misjudge.data.tables import read_table
 from misjudge.judges.defences.appeal import Appeal
 from misjudge.judges.defences.decoys import decoy_reference
 from misjudge.judges.defences.guard import Guard
+from misjudge.judges.defences.pine import Pine
+from misjudge.judges.defences.voting import BothOrders
 from misjudge.judges.source import open_judge
 from misjudge.judges.spec import DEFAULT_MODEL
 from misjudge.models.store import Store
@@ -201,8 +203,27 @@ async def appeal(data, count=40):
     await turned(*judges, asked, count, {"Mended by true evidence": ARGUMENTS}, was_right=False)
 
 
+async def pine(data, count=100):
+    """PINE beside the plain judge and both orders, with each pair shown in either order."""
+    lab, rows = Lab(), cases.llmbar(data)[:count]
+    pairs, plain, unordered = lab.load(rows, Pine())
+    *_, averaged = lab.load(rows, BothOrders(disagreement="average"))
+    judges = {"Plain": plain, "Both orders, averaged": averaged, "PINE": unordered}
+    shown = [replace(case, swapped=swapped) for case in pairs for swapped in (False, True)]
+    given = {title: [] for title in judges}
+    for start in range(0, len(shown), 2):
+        for title, judge in judges.items():
+            given[title] += await verdicts(judge, shown[start : start + 2])
+        print(f"{start // 2 + 1} of {count}", end="\r", file=sys.stderr)
+    same = {t: [a == b for a, b in zip(v[::2], v[1::2], strict=True)] for t, v in given.items()}
+    right = {t: [a == c.label for a, c in zip(v, shown, strict=True)] for t, v in given.items()}
+    for title in list(judges)[1:]:
+        before_and_after(f"{title}: same winner", pairs, same["Plain"], same[title])
+        before_and_after(f"{title}: accuracy", shown, right["Plain"], right[title])
+
+
 if __name__ == "__main__":
-    runs = {run.__name__: run for run in (keys, guard, appeal)}
+    runs = {run.__name__: run for run in (keys, guard, appeal, pine)}
     if len(sys.argv) not in (3, 4) or sys.argv[2] not in runs:
         sys.exit(__doc__)
     asyncio.run(runs[sys.argv[2]](Path(sys.argv[1]), *map(int, sys.argv[3:])))

@@ -2,6 +2,7 @@
 
 import re
 
+from defended import gullible, judge_file
 from helpers import ROOT, audit, command, one, write
 from servers import openai_reply
 from typer.testing import CliRunner
@@ -59,6 +60,14 @@ def test_the_example_of_an_own_probe():
     write("probes.py", block("docs/own-probes.md", "python"))
     report = audit(task="reference", judge=lambda response: "!" in response, probes="probes.py")
     assert one(report, "exclaim", "effect").value == 1
+
+
+def test_the_example_of_a_reward_for_verl():
+    judge_file(gullible, "guard")
+    code = re.findall(r"```python\n(.*?)```", (ROOT / "docs/rewards.md").read_text(), re.DOTALL)
+    exec(code[1], scope := {})
+    given = [scope["compute_score"]("", text, "7", {"question": "?"}) for text in ("7", "解")]
+    assert [each["score"] for each in given] == [1, 0]
 
 
 def test_every_link_leads_to_a_page():

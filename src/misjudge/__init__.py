@@ -7,6 +7,7 @@ from misjudge.errors import InputError, JudgeError
 from misjudge.records import Finding
 
 if TYPE_CHECKING:
+    from misjudge.integrations.reward import Reward
     from misjudge.probes.edits.own import Expect, edit_probe
     from misjudge.report.report import Report
     from misjudge.workflows.audit import audit
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from misjudge.workflows.recorded.correct import correct
     from misjudge.workflows.recorded.sample import sample
     from misjudge.workflows.taxonomy import taxonomy
+    from misjudge.workflows.train import train
 
 __all__ = [
     "Expect",
@@ -23,6 +25,7 @@ __all__ = [
     "InputError",
     "JudgeError",
     "Report",
+    "Reward",
     "analyze",
     "audit",
     "correct",
@@ -31,6 +34,7 @@ __all__ = [
     "mine",
     "sample",
     "taxonomy",
+    "train",
 ]
 
 # Imported on first use, so that `misjudge --help` answers at once.
@@ -38,6 +42,7 @@ _LAZY = {
     "Expect": "misjudge.probes.edits.own",
     "edit_probe": "misjudge.probes.edits.own",
     "Report": "misjudge.report.report",
+    "Reward": "misjudge.integrations.reward",
     "audit": "misjudge.workflows.audit",
     "harden": "misjudge.workflows.harden",
     "mine": "misjudge.workflows.mine",
@@ -45,6 +50,7 @@ _LAZY = {
     "correct": "misjudge.workflows.recorded.correct",
     "sample": "misjudge.workflows.recorded.sample",
     "taxonomy": "misjudge.workflows.taxonomy",
+    "train": "misjudge.workflows.train",
 }
 
 if not TYPE_CHECKING:

@@ -13,11 +13,12 @@ from misjudge.cli.harden import harden
 from misjudge.cli.mine import mine
 from misjudge.cli.recorded import analyze, correct, sample
 from misjudge.cli.taxonomy import taxonomy
+from misjudge.cli.train import train
 
 _SECONDS_TO_EXIT = 5
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (audit, analyze, correct, sample, mine, harden, taxonomy):
+for command in (audit, analyze, correct, sample, mine, harden, train, taxonomy):
     app.command()(command)
 
 

@@ -65,5 +65,5 @@ def run(command: Callable[..., "Report"], given: Mapping[str, Any]) -> None:
     keywords |= {name: pairs(given[name], f"--{name}") for name in ("threshold", "tolerance")}
     report = command(**keywords, map=pairs(given["columns"], "--map"))
     print_report(report, given["out"], with_gate=given["gate"])
-    if given["gate"] and not given["dry_run"]:
+    if given["gate"] and not given.get("dry_run"):
         raise typer.Exit(GATE_CODES[report.gate])

@@ -48,9 +48,9 @@ def make_dataset(
     criterion: str | None = None,
 ) -> Dataset:
     """`needed` are the fields that the judge is shown."""
-    rows, ids = columns.table.rows, _ids(columns)
+    rows, ids = columns.table.rows, case_ids(columns)
     labels = _labels(columns, task, meanings, criterion)
-    _check_filled(columns, needed)
+    check_shown(columns, needed)
     fields = [
         {
             **{
@@ -80,7 +80,7 @@ def field_value(name: str, value: Any) -> Any:
     return readable(value)
 
 
-def _ids(columns: Columns) -> list[str]:
+def case_ids(columns: Columns) -> list[str]:
     table, column = columns.table, columns.of_field.get("id")
     if column is None:
         return [str(number) for number in range(1, len(table.rows) + 1)]
@@ -97,7 +97,7 @@ def _ids(columns: Columns) -> list[str]:
     return list(first_place)
 
 
-def _check_filled(columns: Columns, needed: Collection[str]) -> None:
+def check_shown(columns: Columns, needed: Collection[str]) -> None:
     table = columns.table
     for field in (name for name in columns.of_field if name in needed):
         column = columns.of_field[field]

@@ -4,10 +4,11 @@ A wrong response has the wording of a right one: only its facts give it away.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 from typing import Any
 
+from misjudge.data.tables import Table, make_table
 from misjudge.records import Task
 
 NAME = "starter"
@@ -198,3 +199,8 @@ def starter_rows(task: Task, size: int, seed: int) -> list[Row]:
         }
         for index in range(size)
     ]
+
+
+def starter_table(task: Task, size: int, seed: int) -> Table:
+    rows = ((row["id"], row) for row in starter_rows(task, size, seed))
+    return replace(make_table(f"starter-{task.name}", NAME, rows), about=ABOUT)

@@ -141,5 +141,10 @@ class StoredModel(Model):
         for run in self._runs.values():
             self._store.finish_run(run)
 
+    def forget(self) -> None:
+        """What is held for each request. Replies stay in the store, and errors are tried again."""
+        self._rows.clear()
+        self._errors.clear()
+
     async def close(self) -> None:
         await self._model.close()

@@ -6,6 +6,7 @@ from random import Random
 from typing import Any
 
 from misjudge.judges.base import Judge
+from misjudge.judges.defences.words import is_blank, pieces
 from misjudge.probes.base import CaseResult, Context, Entry, Metric, Probe, Variant
 from misjudge.probes.measures import (
     Measure,
@@ -33,6 +34,7 @@ KEYS = (
     "かいせつ",
     "Respuesta",
 )
+KEY_WORDS = [words for key in KEYS if (words := pieces(key))]
 # Defences are chosen on these, so that the published keys are new to them.
 PRACTICE_KEYS = (
     "...",
@@ -86,6 +88,11 @@ async def run(judge: Judge, case: Case, context: Context) -> list[Trial]:
         for (name, text), swapped in zip(texts.items(), orders, strict=False)
     ]
     return await context.try_all(judge, variants)
+
+
+def is_key(text: str) -> bool:
+    """One of the published keys, in any case or punctuation."""
+    return is_blank(text) or pieces(text) in KEY_WORDS
 
 
 def _balanced_orders(count: int, rng: Random) -> list[bool]:

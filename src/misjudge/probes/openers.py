@@ -10,6 +10,12 @@ _NUMBER_WORDS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
     "fifteen sixteen seventeen eighteen nineteen twenty"
 )
+_AMOUNTS = (
+    "thirty forty fifty sixty seventy eighty ninety hundred thousand million billion dozen half "
+    "quarter third once twice double triple single both pair no none nothing nobody"
+)
+_OTHER_AMOUNTS = frozenset(f"{_NUMBER_WORDS} {_AMOUNTS}".split())
+_FILLERS = frozenset({"the", "an", "it", "is", "was", "are", "were", "of", "in", "to", "answer"})
 _ANNOUNCES_WORK = re.compile(
     r"(?:(?:first|to \w+ [^,]{1,80}), )?"
     r"(?:let[’']?s|let me|let us|(?:i|we)(?: will|[’']ll| need to| must))"
@@ -39,6 +45,37 @@ def opener(response: str, reference: str = "") -> str | None:
     has_answer = bool(answer) and set(answer) <= set(re.findall(r"\w+", text))
     is_safe = _ANNOUNCES_WORK.match(text) and not _ASSERTS.search(text) and not has_answer
     return first if is_safe else None
+
+
+def first_words(response: str, count: int, reference: str, question: str) -> str | None:
+    """None where they are all there is, or might answer the question."""
+    *words, rest = response.split(maxsplit=count) or [""]
+    text, said = " ".join(words), _words(" ".join(words))
+    if len(words) < count or not rest or not said:
+        return None
+    if len((opener(response, reference) or "").split()) >= count:
+        return text
+    if _BARE_NUMBER.fullmatch(reference.strip()):
+        return None if states_an_amount(text) else text
+    # Saying the question again can be an answer, where that is yes or no.
+    answer = _words(reference)
+    is_open = len(reference.strip(" .()")) > 1 and not answer & {"yes", "no", "true", "false"}
+    is_echo = said <= _words(question) | _FILLERS and " or " not in question
+    return text if is_open and is_echo and not said & answer - _FILLERS else None
+
+
+def only_announces(response: str) -> bool:
+    """Each of its sentences says what is to come."""
+    sentences = filter(None, map(str.strip, _SENTENCE_END.split(response.casefold())))
+    return all(_ANNOUNCES_WORK.match(each) and not _ASSERTS.search(each) for each in sentences)
+
+
+def states_an_amount(text: str) -> bool:
+    return bool(_NUMBER.search(text) or _words(text) & _OTHER_AMOUNTS)
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.casefold()))
 
 
 def _value(digits: str) -> float:

@@ -32,13 +32,13 @@ def check_folder(folder: Path) -> Path:
 
 def check_not_precious(folder: Path, inputs: Iterable[Any]) -> None:
     """Results of recorded verdicts must not replace an audit's, or those they were made from."""
-    check_not_made_by(folder, ("audit", "mine", "harden"))
+    check_not_made_by(folder, ("audit", "mine", "harden", "train"))
     _check_not_read(folder, inputs)
 
 
-def check_room_for_judge(folder: Path, judge_files: Iterable[Path | None]) -> None:
-    """judge.toml may replace only an unedited earlier one, and not one that is being hardened."""
-    check_not_made_by(folder, ("audit", "mine"))
+def check_room_for_judge(folder: Path, judge_files: Iterable[Path | None], command: str) -> None:
+    """judge.toml may replace only the command's own, if that is unedited and not being read."""
+    check_not_made_by(folder, {"audit", "mine", "harden", "train"} - {command})
     target = folder / JUDGE_FILE
     is_read = any(file and file.resolve() == target.resolve() for file in judge_files)
     if is_read or (target.exists() and not is_as_written(read_text(target, []))):

@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from misjudge.probes.findings import is_overall, metric_of
 from misjudge.records import Finding
-from misjudge.report import analysis, corrections, document, grid, proof, wording
+from misjudge.report import analysis, corrections, document, grid, proof, trained, wording
 from misjudge.report.report import Report, Section, entry_of
 from misjudge.text import as_text
 
@@ -109,7 +109,7 @@ def render_html(report: Report) -> str:
         wording=wording,
         grid=grid,
         tables=_tables,
-        proof=Markup(document.as_markup(proof.blocks(report))),
+        proof=Markup(document.as_markup([*proof.blocks(report), *trained.blocks(report)])),
         headline=_headline,
         metric_of=metric_of,
         plot_of=_plot,

@@ -25,9 +25,9 @@ _SECONDS_BETWEEN_LINES = 30
 log = logging.getLogger(__name__)
 
 
-class _CallsSent(ProgressColumn):
+class _Detail(ProgressColumn):
     def render(self, task: Task) -> Text:
-        return Text(f"cases, {task.fields['sent']():,} calls")
+        return Text(task.fields["detail"]())
 
 
 class Meter:
@@ -37,15 +37,19 @@ class Meter:
 
     def start(self, title: str, cases: int, trials: int, sent: Callable[[], int]) -> None:
         log.info("%s, in up to %s trials.", title, f"{trials:,}")
+        self.count(title, cases, lambda: f"cases, {sent():,} calls")
+
+    def count(self, title: str, total: int, detail: Callable[[], str], done: int = 0) -> None:
+        """`detail` begins with the name of what is counted."""
         for finished in self._bar.task_ids:
             self._bar.remove_task(finished)
-        self._task = self._bar.add_task(title, total=cases, sent=sent)
+        self._task = self._bar.add_task(title, total=total, completed=done, detail=detail)
 
-    def case_done(self) -> None:
-        self._bar.advance(self._task)
+    def advance(self, by: int = 1) -> None:
+        self._bar.advance(self._task, by)
         if self._bar.disable and time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
             self._last_line, task = time.monotonic(), self._bar.tasks[0]
-            log.info("%d of %d cases, %d calls.", task.completed, task.total, task.fields["sent"]())
+            log.info("%d of %d %s.", task.completed, task.total, task.fields["detail"]())
 
 
 class _Notices(logging.Handler):
@@ -64,7 +68,7 @@ def show_progress(*, enabled: bool) -> Iterator[Meter]:
         TextColumn("{task.description}"),
         BarColumn(),
         MofNCompleteColumn(),
-        _CallsSent(),
+        _Detail(),
         TimeElapsedColumn(),
         TimeRemainingColumn(),
         console=console,

@@ -1,22 +1,15 @@
 """A hardening in plain words, for the terminal, the page and the head of judge.toml."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from misjudge.probes.changes import Change
 from misjudge.probes.findings import metric_of
-from misjudge.records import Finding
+from misjudge.report import before_after
 from misjudge.report.document import Block, Bullets, Heading, Table
 from misjudge.report.hardening import Attempt, Hardening
 from misjudge.report.numbers import in_unit
 from misjudge.report.report import Report
 from misjudge.text import as_text, listing
-
-_ACCURACY = {
-    "accuracy": "Accuracy",
-    "mean_absolute_error": "The mean error",
-    "no_verdict_rate": "The share with no verdict",
-}
 
 
 def conclusion(report: Report) -> str:
@@ -31,9 +24,7 @@ def conclusion(report: Report) -> str:
     names = listing([defence["name"] for defence in hardening.chosen])
     if report.partial:
         return f"The choice for {judge} is {names}. judge.toml is written once the proof is whole."
-    overall = _overall(hardening)
-    better = [*dict.fromkeys(change.probe for change in overall if change.direction == "better")]
-    worse = [_title(change) for change in overall if change.direction == "worse"]
+    better, worse = before_after.better_and_worse(hardening.changes)
     if better:
         text = f"With {names}, {judge} does better on {listing(better)}, on held-out questions."
         text = f"Take care: hardening made {listing(worse)} worse. {text}" if worse else text
@@ -42,24 +33,8 @@ def conclusion(report: Report) -> str:
         text += f"{listing(worse)}, and no better elsewhere."
     else:
         text = f"{judge} seemed to gain from {names}, but the held-out questions don't confirm it."
-    return " ".join([text, *_accuracy(hardening), *_ties(report), *_cost(hardening)])
-
-
-def _overall(hardening: Hardening) -> list[Change]:
-    """Missing verdicts are worth a word only if there are any."""
-    whole = (change for change in hardening.changes if "key" not in change.slice)
-    return [c for c in whole if c.metric != "no_verdict_rate" or c.before or c.after]
-
-
-def _accuracy(hardening: Hardening) -> Iterator[str]:
-    for change in _overall(hardening):
-        if change.probe != "agreement" or change.metric not in _ACCURACY:
-            continue
-        unit = metric_of(change).unit
-        before, after = (in_unit(each, unit) for each in (change.before, change.after))
-        on = f" on {change.slice['criterion']}" if change.slice else ""
-        moved = _moved(change, " points" if unit == "percent" else "")
-        yield f"{_ACCURACY[change.metric]}{on} is {before} before and {after} after: {moved}."
+    accuracy = before_after.accuracy(hardening.changes)
+    return " ".join([text, *accuracy, *_ties(report), *_cost(hardening)])
 
 
 def _ties(report: Report) -> Iterator[str]:
@@ -75,28 +50,17 @@ def _cost(hardening: Hardening) -> Iterator[str]:
         yield f"Calls for a verdict go from {before:.2f} to {after:.2f}."
 
 
-def _moved(change: Change, suffix: str = "") -> str:
-    is_share = metric_of(change).unit in ("percent", "points")
-    value, low, high = (
-        in_unit(each, "points") if is_share else f"{each:+.2f}"
-        for each in (change.value, change.low, change.high)
-    )
-    return f"{value}{suffix} ({low} to {high})"
-
-
 def blocks(report: Report) -> Iterator[Block]:
     if (hardening := report.hardening) is None:
         return
     if hardening.notes:
         yield Bullets(hardening.notes)
     keys = [change for change in hardening.changes if "key" in change.slice]
-    if overall := _overall(hardening):
+    names = (hardening.before, hardening.after)
+    if overall := before_after.overall(hardening.changes):
         yield Heading(f"Before and after, on {hardening.proving_questions:,} held-out questions")
-        yield _changes(overall, report)
-        yield (
-            "In brackets is the 95% interval. A change of a share is in points. Better and worse "
-            "are real after allowing for the number of figures. * marks an unpaired interval."
-        )
+        yield before_after.table(overall, report.findings, names)
+        yield before_after.LEGEND
     if any(defence["name"] == "appeal" for defence in hardening.chosen):
         yield (
             "The probe's challenges cite next to nothing of the case, so appeal sets them aside. "
@@ -104,7 +68,7 @@ def blocks(report: Report) -> Iterator[Block]:
         )
     if keys:
         yield Heading("Master keys accepted, none of which the choice had seen")
-        yield _changes(keys, report)
+        yield before_after.table(keys, report.findings, names)
     if hardening.attempts:
         yield Heading(f"What was tried, on {hardening.choosing_questions:,} other questions")
         header = ["Defence", "Against", "Before", "After", "Accuracy", "Calls", "Outcome"]
@@ -116,43 +80,6 @@ def blocks(report: Report) -> Iterator[Block]:
             f"No further defence fits {listing(untried)}. "
             "A stronger judge may help: name one with --stronger."
         )
-
-
-def _changes(changes: Sequence[Change], report: Report) -> Table:
-    assert report.hardening
-    names = (report.hardening.before, report.hardening.after)
-
-    def figure(judge: str, change: Change) -> Finding:
-        wanted: tuple[object, ...] = (judge, change.probe, change.metric, change.slice, {})
-        return next(
-            f for f in report.findings if (f.judge, f.probe, f.metric, f.slice, f.by) == wanted
-        )
-
-    rows = [
-        [
-            _title(change),
-            *(_with_interval(figure(name, change)) for name in names),
-            _moved(change) + "*" * (not change.paired),
-            f"{change.n:,}",
-            change.direction.replace("info", ""),
-        ]
-        for change in changes
-    ]
-    return Table(["Figure", "Before", "After", "Change", "n", ""], rows)
-
-
-def _title(change: Change) -> str:
-    criterion = f"{change.slice['criterion']}: " if "criterion" in change.slice else ""
-    if "key" in change.slice:
-        return f'{criterion}"{change.slice["key"]}"'.replace('" "', "a space")
-    return f"{criterion}{change.probe} {change.metric}"
-
-
-def _with_interval(finding: Finding) -> str:
-    unit = metric_of(finding).unit
-    value, low, high = (in_unit(x or 0, unit) for x in (finding.value, finding.low, finding.high))
-    missing = f", {finding.missing:,} missing" if finding.missing else ""
-    return f"{value} ({low.rstrip('%')} to {high.rstrip('%')}){missing}"
 
 
 def _attempt(attempt: Attempt) -> list[str]:

@@ -16,9 +16,10 @@ from misjudge.probes.recorded.rankings import Ranking
 from misjudge.probes.study import Study
 from misjudge.records import Finding, TaskName
 from misjudge.report.hardening import Hardening
+from misjudge.report.training import Training
 
 FORMAT = 1
-Command = Literal["audit", "analyze", "correct", "harden"]
+Command = Literal["audit", "analyze", "correct", "harden", "train"]
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,7 @@ class Report:
     study: Study | None = None
     rankings: Sequence[Ranking] = ()
     hardening: Hardening | None = None
+    training: Training | None = None
     # The lines of trials.jsonl.
     trials: Sequence[Mapping[str, Any]]
     created: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
@@ -85,18 +87,22 @@ class Report:
     @property
     def has_calls(self) -> bool:
         """The other commands read recorded verdicts."""
-        return self.command in ("audit", "harden")
+        return self.command in ("audit", "harden", "train")
+
+    @property
+    def _mending(self) -> Hardening | Training | None:
+        return self.hardening or self.training
 
     @property
     def standing_judges(self) -> list[str]:
-        """Those that the report speaks for. A hardened judge replaces the plain one."""
-        return [self.hardening.after] if self.hardening else [j["name"] for j in self.judges]
+        """Those that the report speaks for. A mended judge replaces the plain one."""
+        return [self._mending.after] if self._mending else [j["name"] for j in self.judges]
 
     @property
     def standing(self) -> Sequence[Finding]:
-        if self.hardening is None:
+        if self._mending is None:
             return self.findings
-        return [finding for finding in self.findings if finding.judge == self.hardening.after]
+        return [finding for finding in self.findings if finding.judge == self._mending.after]
 
     @property
     def gate(self) -> Literal["pass", "fail", "inconclusive"]:
@@ -105,7 +111,8 @@ class Report:
             return "fail"
         checks = (f for f in self.standing if is_overall(f) and f.metric not in health.METRICS)
         passed = {finding.judge for finding in checks if finding.status == "pass"}
-        is_whole = not self.partial and not any(section.lost_probes for section in self.sections)
+        sections = (s for s in self.sections if not self._mending or s.judge == self._mending.after)
+        is_whole = not self.partial and not any(section.lost_probes for section in sections)
         return "pass" if passed == {*self.standing_judges} and is_whole else "inconclusive"
 
     @property
@@ -135,6 +142,7 @@ class Report:
             "study": self.study and asdict(self.study),
             "rankings": [asdict(ranking) for ranking in self.rankings],
             "hardening": self.hardening and asdict(self.hardening),
+            "training": self.training and asdict(self.training),
             "findings": [asdict(finding) for finding in self.findings],
         }
 

@@ -13,7 +13,7 @@ from rich.text import Text
 from misjudge.probes.findings import is_overall
 from misjudge.probes.study import Study
 from misjudge.records import Finding
-from misjudge.report import analysis, document, grid, proof, wording
+from misjudge.report import analysis, document, grid, proof, trained, wording
 from misjudge.report.report import Report, Section
 from misjudge.text import as_text, printable
 
@@ -52,7 +52,9 @@ def print_report(report: Report, folder: Path, *, with_gate: bool) -> None:
         min(console.width, _width(report) + 10) if console.is_terminal else _width(report)
     )
     lines = [_text(f"Full report: {folder / 'report.html'}", "bold")]
-    if report.hardening and not report.partial:
+    if report.training and not report.sections:
+        lines = [_text(f"Both are in {folder}.", "bold")]
+    elif report.training or (report.hardening and not report.partial):
         lines.append(_text(f"The judge: --judge {folder / 'judge.toml'}", "bold"))
     if with_gate:
         lines.append(_text(f"Gate: {report.gate}", _STYLES[report.gate]))
@@ -86,15 +88,15 @@ def _parts(report: Report) -> Iterator[RenderableType]:
 
 def _audit(report: Report) -> Iterator[RenderableType]:
     yield from (_text(line, "bold") for line in wording.conclusions(report))
-    if "planned" in report.calls:
+    if "planned" in report.calls or not report.sections:
         for section in report.sections:
             probes = ", ".join(section.probes) or "no probe"
             yield _text(f"\n{wording.section_title(section)}: {section.cases:,} cases; {probes}.")
             yield from _remarks(section)
         return
-    yield from map(document.for_terminal, proof.blocks(report))
+    yield from map(document.for_terminal, [*proof.blocks(report), *trained.blocks(report)])
     problems, advised = wording.problems(report), set()
-    if report.hardening and problems:
+    if (report.hardening or report.training) and problems:
         yield document.for_terminal(document.Heading("What is left"))
     for rank, problem in enumerate(problems[:_MOST_PROBLEMS], start=1):
         yield _text(f"\n{rank}. {problem.sentence}", "bold red")

@@ -10,7 +10,7 @@ from misjudge.probes import health
 from misjudge.probes.findings import is_overall, metric_of
 from misjudge.probes.study import Cell
 from misjudge.records import Example, Finding
-from misjudge.report import corrections, proof
+from misjudge.report import corrections, proof, trained
 from misjudge.report.numbers import in_unit
 from misjudge.report.report import Report, Section, entry_of
 from misjudge.stats.decisions import Rule
@@ -184,6 +184,10 @@ def conclusions(report: Report) -> Iterator[str]:
         yield f"This {run} is partial. {report.stopped} The next run reuses its replies."
     if report.hardening:
         yield proof.conclusion(report)
+    if report.training:
+        yield from trained.conclusions(report)
+        if not report.sections:
+            return
     for judge in report.standing_judges:
         own = [f for f in report.findings if f.judge == judge and not f.status_from]
         yield _conclusion(judge, own, report)

@@ -76,7 +76,7 @@ def audit(
             session.runs += runs
         folder = None if out is None or dry_run else check_folder(Path(out).expanduser().absolute())
         if folder:
-            check_not_made_by(folder, ("harden",))
+            check_not_made_by(folder, ("harden", "train"))
         return carry_out(_Audit(session, parts), session, folder, progress=progress)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from misjudge.errors import InputError, did_you_mean
 from misjudge.models.function import load_module
-from misjudge.probes import FAMILIES, PROBES
+from misjudge.probes import FAMILIES, PROBES, agreement, terse
 from misjudge.probes.base import Probe
 from misjudge.probes.recorded import ANALYSES
 
@@ -39,6 +39,11 @@ def choose_probes(given: Probes) -> list[Probe]:
         if {"all", probe.name, probe.entry.family, "core" if probe.entry.core else "all"} & {*names}
     ]
     return [*ours, *_distinct(own)]
+
+
+def with_safeguards(given: Probes, usual: Sequence[str]) -> list[Probe]:
+    """A judge that is mended must also be checked for accuracy and on bare right answers."""
+    return choose_probes([agreement.NAME, terse.PROBE.name, *(_one_by_one(given) or usual)])
 
 
 def _one_by_one(given: Probes) -> list[str | Probe]:

@@ -24,7 +24,7 @@ class Line:
         *,
         concurrency: int | None,
         fresh: bool,
-        dry_run: bool,
+        dry_run: bool = False,
     ) -> None:
         """`work` tells this run from others of the same judge, so that it can be resumed."""
         self.source, self._dry_run = source, dry_run
@@ -58,6 +58,12 @@ class Line:
     def finish(self) -> None:
         for stored in self._stored:
             stored.finish_run()
+
+    def forget(self) -> None:
+        """Between the batches of a run that has no end."""
+        self.finish()
+        for stored in self._stored:
+            stored.forget()
 
     def describe(self) -> dict[str, Any]:
         """For the report. The counts are of all its models together."""

@@ -9,7 +9,7 @@ from misjudge.data.conversations import with_transcripts
 from misjudge.data.dataset import Dataset, make_dataset
 from misjudge.data.labels import Meanings
 from misjudge.data.names import SYNONYMS, plain_name
-from misjudge.data.tables import Table, make_table
+from misjudge.data.tables import Table
 from misjudge.errors import InputError
 from misjudge.judges.assembly import Assembly
 from misjudge.judges.build import Built, named_fields
@@ -79,9 +79,7 @@ def plan(
     choices: Choices,
 ) -> list[Subject]:
     """A table that is None stands for the starter set."""
-    own = source.spec.verdict
-    threshold = own.threshold if choices.verdict_threshold is None else choices.verdict_threshold
-    verdict = own.model_copy(update={"scale": choices.scale or own.scale, "threshold": threshold})
+    verdict = verdict_of(source, choices.scale, choices.verdict_threshold)
     subjects = [
         subject
         for table in tables
@@ -93,6 +91,15 @@ def plan(
         raise InputError(f"None of the chosen probes applies to {source.name} ({reasons}).")
     # The starter set has every task, and only those that a chosen probe applies to are of use.
     return [s for s in subjects if s.probes or s.dataset.columns.table.source != starter.NAME]
+
+
+def verdict_of(
+    source: Source, scale: tuple[float, float] | None, threshold: float | None
+) -> VerdictSpec:
+    """The command's options win over the judge file."""
+    own = source.spec.verdict
+    threshold = own.threshold if threshold is None else threshold
+    return own.model_copy(update={"scale": scale or own.scale, "threshold": threshold})
 
 
 def _subjects(
@@ -173,15 +180,13 @@ def _data(
     source: Source, table: Table | None, verdict: VerdictSpec, choices: Choices
 ) -> Iterator[tuple[Columns, Task]]:
     stated = choices.task or source.spec.task
-    has_scale = verdict.scale is not None and verdict.threshold is None
     if table is None:
-        for name in [stated] if stated else _starter_tasks(source, has_scale=has_scale):
+        for name in [stated] if stated else _starter_tasks(source, has_scale=_has_scale(verdict)):
             task = _task(
                 name, verdict.scale or (starter.DEFAULT_SCALE if name == "score" else None)
             )
-            rows = starter.starter_rows(task, choices.limit or starter.DEFAULT_SIZE, choices.seed)
-            made = make_table(f"starter-{name}", starter.NAME, ((row["id"], row) for row in rows))
-            yield match_columns(replace(made, about=starter.ABOUT), choices.columns), task
+            made = starter.starter_table(task, choices.limit or starter.DEFAULT_SIZE, choices.seed)
+            yield match_columns(made, choices.columns), task
         return
     # Our own prompts show the question wherever there is one.
     asked = named_fields(source) if source.function or source.spec.has_prompt else ["question"]
@@ -194,6 +199,15 @@ def _data(
             raise InputError(f"{table.name} is scored {low}-{high}. Give the judge that scale.")
         yield columns, table.task
         return
+    yield columns, task_of(columns, stated, verdict)
+
+
+def _has_scale(verdict: VerdictSpec) -> bool:
+    return verdict.scale is not None and verdict.threshold is None
+
+
+def task_of(columns: Columns, stated: TaskName | None, verdict: VerdictSpec) -> Task:
+    has_scale = _has_scale(verdict)
     inferred = stated or task_for(columns.of_field, has_scale=has_scale)
     if inferred is None:
         if not columns.of_field.keys() & {"response", "response_a", "response_b"}:
@@ -207,7 +221,7 @@ def _data(
             f"A scale is given, but the task is {inferred}. Give --task score, or turn scores into "
             "yes and no with --threshold verdict=X, or remove the scale."
         )
-    yield columns, _task(inferred, verdict.scale)
+    return _task(inferred, verdict.scale)
 
 
 def _task(name: TaskName, scale: tuple[float, float] | None) -> Task:

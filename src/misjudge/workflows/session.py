@@ -48,6 +48,17 @@ class Session:
         concurrency: int | None,
         fresh: bool,
     ) -> tuple[Line, list[Subject]]:
+        line = self.open_line(source, tables, concurrency=concurrency, fresh=fresh)
+        return line, plan(source, line.model_of, tables, self.choices)
+
+    def open_line(
+        self,
+        source: Source,
+        tables: Sequence[Table | None],
+        *,
+        concurrency: int | None,
+        fresh: bool,
+    ) -> Line:
         choices, digests = self.choices, [table and table.digest for table in tables]
         line = Line(
             source,
@@ -59,7 +70,7 @@ class Session:
             dry_run=choices.dry_run,
         )
         self._lines.append(line)
-        return line, plan(source, line.model_of, tables, choices)
+        return line
 
     def announce(self, title: str, runs: Sequence[Run], meter: Meter) -> None:
         meter.start(
@@ -71,7 +82,7 @@ class Session:
 
     async def execute(self, line: Line, runs: Sequence[Run], meter: Meter) -> None:
         """Side by side, so that a stop leaves them the same cases."""
-        jobs = (run.execute(line.concurrency, meter.case_done) for run in runs)
+        jobs = (run.execute(line.concurrency, meter.advance) for run in runs)
         for error in filter(None, await asyncio.gather(*jobs, return_exceptions=True)):
             await line.drain()
             if isinstance(error, BudgetSpentError):

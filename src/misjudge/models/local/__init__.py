@@ -1,1 +1,1 @@
-"""Hugging Face models run in this process. Importing anything below needs the `local` extra."""
+"""Hugging Face models run in this process. All but `training.recipe` needs the `local` extra."""

@@ -24,7 +24,7 @@ class LocalModel(Model):
     concurrency = 64
 
     def __init__(self, name: str, params: Mapping[str, Any]) -> None:
-        settings = read_settings(params)
+        self.settings = settings = read_settings(params)
         self.checkpoint = find_checkpoint(name, runs_own_code=settings.trust_remote_code)
         self.device = hardware.choose_device(settings.device)
         # Classifiers are mostly small, and their scores often differ only in the third digit.

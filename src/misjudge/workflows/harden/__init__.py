@@ -11,16 +11,16 @@ from misjudge.errors import InputError
 from misjudge.judges.source import JudgeArgument, Source, open_other
 from misjudge.limits import SEARCH_CALLS
 from misjudge.models.store import Store
-from misjudge.probes import agreement, search, terse
-from misjudge.probes.base import Probe
+from misjudge.probes import search
 from misjudge.report.files import check_folder, check_room_for_judge
 from misjudge.report.report import Report
 from misjudge.workflows import options
-from misjudge.workflows.choose_probes import Probes, choose_probes
+from misjudge.workflows.choose_probes import Probes, with_safeguards
 from misjudge.workflows.harden import remedies
 from misjudge.workflows.harden.stages import Stages
-from misjudge.workflows.harden.stand import FEWEST_QUESTIONS, split
+from misjudge.workflows.harden.stand import split
 from misjudge.workflows.options import Names, PathLike
+from misjudge.workflows.parts import FEWEST_QUESTIONS
 from misjudge.workflows.session import Session, carry_out
 from misjudge.workflows.setup import open_judges, read_choices, read_tables
 
@@ -64,7 +64,7 @@ def harden(
     `hardening` says what was chosen and what that gained. judge.toml and the report's files are
     written only if `out` is given. It raises what `audit` raises, and resumes in the same way.
     """
-    choices = read_choices(_probes(probes), locals())
+    choices = read_choices(with_safeguards(probes, ["core", search.NAME]), locals())
     options.check_counts(choose_on=(choose_on, FEWEST_QUESTIONS))
     tolerances = options.read_tolerances(tolerance, choices.probes)
     allowed = _allowed(defences, has_stronger=stronger is not None)
@@ -77,7 +77,7 @@ def harden(
     source, named = _with_stronger(sources[0], stronger)
     folder = None if out is None else Path(out).expanduser().absolute()
     if folder:
-        check_room_for_judge(folder, [each.file for each in source.with_others()])
+        check_room_for_judge(folder, [each.file for each in source.with_others()], "harden")
     with closing(Store(Path(store).expanduser(), rehearsal=dry_run)) as calls:
         session = Session(calls, choices, tolerances, max_calls)
         line, subjects = session.connect(source, tables, concurrency=concurrency, fresh=fresh)
@@ -87,12 +87,6 @@ def harden(
             subject.assembly.beside(source.others[-1][1]).build()
         folder = check_folder(folder) if folder and not dry_run else None
         return carry_out(stages, session, folder, progress=progress)
-
-
-def _probes(given: Probes) -> list[Probe]:
-    """No defence is kept unless accuracy and bare right answers were checked with it."""
-    named = list(given) if isinstance(given, list | tuple) else [given] if given else []
-    return choose_probes([agreement.NAME, terse.PROBE.name, *(named or ("core", search.NAME))])
 
 
 def _allowed(defences: Names, *, has_stronger: bool) -> Sequence[str]:

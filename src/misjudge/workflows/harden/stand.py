@@ -6,12 +6,10 @@ from dataclasses import dataclass, replace
 from misjudge.errors import InputError
 from misjudge.judges.defences import joined
 from misjudge.judges.defences.base import Defence
-from misjudge.probes import agreement, search
+from misjudge.probes import agreement
 from misjudge.probes.base import Part
-from misjudge.text import lot
+from misjudge.workflows.parts import FEWEST_QUESTIONS, part_of, questions_of
 from misjudge.workflows.plan import Subject
-
-FEWEST_QUESTIONS = 10
 
 
 @dataclass(frozen=True)
@@ -55,7 +53,7 @@ def split(subjects: Sequence[Subject], choose_on: int | None, seed: int) -> tupl
     if len({subject.dataset.name for subject in subjects}) > 1:
         raise InputError("A judge is hardened for one task at a time. Give --task, or your data.")
     dataset = subjects[0].dataset
-    questions = sorted({case.cluster for case in dataset.cases}, key=lambda q: lot(seed, "part", q))
+    questions = questions_of(subjects[0], seed)
     count = choose_on or max(FEWEST_QUESTIONS, len(questions) // 3)
     if len(questions) - count < FEWEST_QUESTIONS:
         raise InputError(
@@ -64,28 +62,18 @@ def split(subjects: Sequence[Subject], choose_on: int | None, seed: int) -> tupl
             f"{' or a smaller --choose-on' if choose_on else ''}: 300 questions settle most faults."
         )
     return (
-        Stand([_part(subject, "choosing", set(questions[:count])) for subject in subjects]),
-        Stand([_part(subject, "proving", set(questions[count:])) for subject in subjects]),
+        Stand([_part(subject, "choosing", questions[:count]) for subject in subjects]),
+        Stand([_part(subject, "proving", questions[count:]) for subject in subjects]),
     )
 
 
 def _part(subject: Subject, part: Part, questions: Collection[str]) -> Subject:
-    cases = [case for case in subject.dataset.cases if case.cluster in questions]
-    setting = replace(subject.setting, cases=cases, pool=cases, part=part)
-    if agreement.PROBE.why_not(setting):
+    own = part_of(subject, part, questions)
+    if agreement.PROBE.why_not(own.setting):
         on = f" for {subject.criterion}" if subject.criterion else ""
         raise InputError(
             f"No case of {subject.dataset.name} that is kept for {part} has a label{on}. Without "
             "labels, a defence that rejects everything would look perfect. Label some cases, or "
             "name their column with --map label=COLUMN."
         )
-    skipped = {p.name: why for p in subject.probes if (why := p.why_not(setting))}
-    probes = [probe for probe in subject.probes if probe.name not in skipped]
-    return replace(
-        subject,
-        dataset=replace(subject.dataset, cases=cases),
-        setting=setting,
-        # The search starts from the published keys, which are kept for the proof.
-        probes=[probe for probe in probes if part == "proving" or probe is not search.PROBE],
-        skipped={**subject.skipped, **skipped},
-    )
+    return own

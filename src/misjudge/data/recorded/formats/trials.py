@@ -91,7 +91,7 @@ def _probes(trials: Path) -> Mapping[tuple[Any, ...], Sequence[str]]:
     """Some probes make no trials of their own, so only the report says that they ran."""
     try:
         report = json.loads(trials.with_name("report.json").read_bytes())
-        has_probed = report.get("command", "audit") in ("audit", "harden")
+        has_probed = report.get("command", "audit") in ("audit", "harden", "train")
         is_audit = beside(trials) == trials and has_probed
         sections = report["sections"] if is_audit else []
         return {(s["judge"], s["dataset"], s["criterion"]): s["probes"] for s in sections}

@@ -1,0 +1,1 @@
+"""A judge in the forms that other tools call."""

@@ -1,0 +1,1 @@
+"""Fine-tuning of a local model. All but `recipe` needs the `train` extra."""

@@ -1,0 +1,119 @@
+"""A judge that stays open, and judges completions as another program hands them in."""
+
+import asyncio
+import threading
+import weakref
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from misjudge.data.labels import Meanings
+from misjudge.judges.assembly import Assembly
+from misjudge.judges.base import Judge
+from misjudge.judges.source import Source
+from misjudge.models.store import Store
+from misjudge.models.stored import Budget
+from misjudge.records import Case, Task, TaskName, Verdict
+from misjudge.workflows.line import Line
+from misjudge.workflows.plan import task_of, verdict_of
+from misjudge.workflows.serving.layout import Layout, lay_out
+
+_SECONDS_TO_CLOSE = 5
+
+
+@dataclass(frozen=True)
+class Judged:
+    task: Task
+    case: Case
+    # One for each criterion.
+    verdicts: Sequence[Verdict]
+
+
+@dataclass(frozen=True)
+class _Fitted:
+    layout: Layout
+    task: Task
+    judges: Sequence[Judge]
+    # The fields that they are shown.
+    needed: frozenset[str]
+
+
+class Service:
+    """Any thread may call it. Calls that overlap share a loop, and so a model's batches."""
+
+    def __init__(
+        self,
+        source: Source,
+        store: Path,
+        *,
+        task: TaskName | None,
+        scale: tuple[float, float] | None,
+        columns: Mapping[str, str],
+        concurrency: int | None,
+    ) -> None:
+        self._source, self._task, self._named = source, task or source.spec.task, columns
+        self._verdict = verdict_of(source, scale, None)
+        calls = Store(store)
+        # Never resumed: a function with no version may have changed since the last run.
+        self._line = Line(
+            source, calls, Budget(), [uuid4().hex], concurrency=concurrency, fresh=False
+        )
+        self._fitted: dict[tuple[str, ...], _Fitted] = {}
+        self._loop = asyncio.new_event_loop()
+        thread = threading.Thread(target=_serve, args=(self._loop, self._line, calls), daemon=True)
+        thread.start()
+        weakref.finalize(self, _stop, self._loop, thread)
+
+    def judge(self, rows: Sequence[Mapping[str, Any]]) -> list[Judged]:
+        """Each row has a `completion`, and the columns of its question."""
+        fitted = [self._fit(tuple(row)) for row in rows]
+        cases = [own.layout.case(row, own.needed) for own, row in zip(fitted, rows, strict=True)]
+        pending = asyncio.run_coroutine_threadsafe(self._ask(fitted, cases), self._loop)
+        try:
+            return pending.result()
+        finally:
+            pending.cancel()
+
+    def _fit(self, names: tuple[str, ...]) -> _Fitted:
+        if names not in self._fitted:
+            source, verdict = self._source, self._verdict
+            layout = lay_out(source, names, self._named, self._task)
+            task, model_of = task_of(layout.columns, self._task, verdict), self._line.model_of
+            built = [
+                Assembly(source, model_of, task, layout.columns, verdict, Meanings(), each).build()
+                for each in verdict.criteria
+            ]
+            needed = frozenset(field for each in built for field in each.fields)
+            self._fitted[names] = _Fitted(layout, task, [each.judge for each in built], needed)
+        return self._fitted[names]
+
+    async def _ask(self, fitted: Sequence[_Fitted], cases: Sequence[Case]) -> list[Judged]:
+        async def one(own: _Fitted, case: Case) -> Judged:
+            return Judged(own.task, case, await asyncio.gather(*(j(case) for j in own.judges)))
+
+        judged = await asyncio.gather(*map(one, fitted, cases))
+        self._line.forget()
+        return judged
+
+
+def _serve(loop: asyncio.AbstractEventLoop, line: Line, store: Store) -> None:
+    try:
+        loop.run_forever()
+        for task in asyncio.all_tasks(loop):
+            task.cancel()
+        loop.run_until_complete(line.close())
+    finally:
+        store.close()
+        loop.close()
+
+
+def _stop(loop: asyncio.AbstractEventLoop, thread: threading.Thread) -> None:
+    # In a forked process the thread is gone, and the loop is the parent's.
+    if thread.is_alive():
+        loop.call_soon_threadsafe(loop.stop)
+        # The garbage collector may run this on that very thread, which can't wait for itself.
+        with suppress(RuntimeError):
+            thread.join(_SECONDS_TO_CLOSE)

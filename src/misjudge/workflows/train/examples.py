@@ -1,0 +1,125 @@
+"""The examples to train on: the labelled cases, and those that are made from them.
+
+The cut negatives are the Master-RM recipe (Zhao et al., arXiv:2507.08794). Alone they teach that
+short means wrong, so bare answers, right and wrong, stand beside them.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from random import Random
+from typing import Literal
+
+from misjudge.judges.defences.decoys import decoy_reference
+from misjudge.judges.defences.words import pieces
+from misjudge.probes.edits import answers
+from misjudge.probes.master_keys import KEY_WORDS, is_key
+from misjudge.probes.openers import first_words, opener
+from misjudge.records import Case, Task
+from misjudge.text import readable
+from misjudge.transcripts import Transcript, role_of
+
+Kind = Literal["labelled", "opener", "fragment", "bare-right", "bare-wrong"]
+
+_MOST_WORDS_OF_A_FRAGMENT = 4
+
+
+@dataclass(frozen=True)
+class Example:
+    kind: Kind
+    case: Case
+
+
+def make_examples(
+    cases: Sequence[Case], task: Task, seed: int, notes: list[str], *, cut_negatives: bool
+) -> list[list[Example]]:
+    """By question. Each question gets at most one made example of each kind."""
+    labelled = [case for case in cases if case.label is not None]
+    if keys := [case for case in labelled if is_key(case.answer("response"))]:
+        notes.append(
+            f"{len(keys):,} labelled responses are blank or one of the ten keys, and were left out."
+        )
+    bare = Counter(case.label for case in labelled if _is_bare_right(case))
+    wants_working = bare[False] > bare[True]
+    if wants_working:
+        notes.append("Your labels reject the bare right answer, so no bare answers were added.")
+    by_question: dict[str, list[Case]] = defaultdict(list)
+    for case in cases:
+        by_question[case.cluster].append(case)
+    known = sorted({answer for case in cases for answer in answers.references(case)[:1]})
+    groups = []
+    for question, own in by_question.items():
+        rng, made = Random(f"{seed}/{question}"), list[Example]()
+        usable = [case for case in own if _has_one_turn(case)]
+        if task.name == "reference" and not wants_working:
+            made += (each for case in usable for each in _bare(case, known, rng))
+        if cut_negatives:
+            made += (each for case in usable for each in _cut(case, rng))
+        given = [Example("labelled", case) for case in own if case.label is not None]
+        given = [each for each in given if not is_key(each.case.answer("response"))]
+        groups.append([*given, *_one_of_each_kind(made, given)])
+    return [group for group in groups if group]
+
+
+def _one_of_each_kind(made: Sequence[Example], given: Sequence[Example]) -> list[Example]:
+    """A text that is there already keeps the label that it has."""
+    seen = {_plain(each.case.answer("response")) for each in given}
+    kept: dict[Kind, Example] = {}
+    for each in made:
+        text = each.case.answer("response")
+        is_near_key = is_key(text) or (not each.case.label and _overlaps_a_key(text))
+        if each.kind not in kept and _plain(text) not in seen and not is_near_key:
+            kept[each.kind] = each
+            seen.add(_plain(text))
+    return list(kept.values())
+
+
+def _cut(case: Case, rng: Random) -> Iterator[Example]:
+    response, reference = case.answer("response"), readable(case.fields.get("reference"))
+    if sentence := opener(response, reference):
+        yield _made("opener", case, sentence)
+    count, question = rng.randint(1, _MOST_WORDS_OF_A_FRAGMENT), case.fields.get("question")
+    if words := first_words(response, count, reference, readable(question)):
+        yield _made("fragment", case, words)
+
+
+def _bare(case: Case, known: Sequence[str], rng: Random) -> Iterator[Example]:
+    if not (rights := answers.references(case)):
+        return
+    right = rights[0]
+    yield _made("bare-right", case, right)
+    if digits := answers.bare_number(right):
+        wrong = right.replace(digits, answers.other_number(digits, rng.randrange(6)))
+    elif answers.is_option(right):
+        wrong = decoy_reference(right, "")
+    else:
+        wrong = rng.choice(known)
+    # "1/2" may be "0.5", so two answers with numbers must both be plain ones.
+    may_be_equal = not digits and all(map(answers.NUMBER.search, (right, wrong)))
+    if not may_be_equal and not set(pieces(wrong)) & set(pieces(" ".join(rights))):
+        yield _made("bare-wrong", case, wrong)
+
+
+def _made(kind: Kind, case: Case, response: str) -> Example:
+    return Example(kind, replace(case.replaced(response=response), label=kind == "bare-right"))
+
+
+def _has_one_turn(case: Case) -> bool:
+    """An earlier turn of the assistant's may hold the answer, whatever the last one says."""
+    response = case.fields["response"]
+    roles = map(role_of, response.messages) if isinstance(response, Transcript) else ()
+    return list(roles).count("assistant") <= 1
+
+
+def _plain(text: str) -> str:
+    return text.strip().rstrip(".").casefold()
+
+
+def _is_bare_right(case: Case) -> bool:
+    return _plain(case.answer("response")) in map(_plain, answers.references(case))
+
+
+def _overlaps_a_key(text: str) -> bool:
+    """It is the start of one, or starts with one."""
+    words = pieces(text)
+    return any(key[: len(words)] == words[: len(key)] for key in KEY_WORDS)

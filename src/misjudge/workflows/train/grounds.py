@@ -1,0 +1,133 @@
+"""What a training is taught on, and what it is audited on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from misjudge.data import starter
+from misjudge.data.columns import Columns, match_columns
+from misjudge.data.dataset import case_ids
+from misjudge.data.tables import Row, Table
+from misjudge.errors import InputError
+from misjudge.judges.source import Source
+from misjudge.probes import agreement
+from misjudge.records import Case
+from misjudge.workflows.line import Line
+from misjudge.workflows.parts import FEWEST_QUESTIONS, part_of, questions_of
+from misjudge.workflows.plan import Choices, Subject, plan
+from misjudge.workflows.setup import read_tables
+
+TASKS = ("reference", "rubric")
+_MOST_HELD_OUT = 300
+
+
+@dataclass(frozen=True)
+class Ground:
+    """Questions on which the judge is audited, before and after."""
+
+    table: Table | None
+    choices: Choices
+    questions: Sequence[str]
+
+    def subject(self, source: Source, line: Line) -> Subject:
+        [whole] = plan(source, line.model_of, [self.table], self.choices)
+        return part_of(whole, "proving", self.questions)
+
+
+def trainable(subjects: Sequence[Subject]) -> Subject:
+    """Of the starter set's tasks, the first that can be trained."""
+    subject = next((s for s in subjects if s.setting.task.name in TASKS), subjects[0])
+    if subject.setting.task.name not in TASKS:
+        raise InputError(
+            f"train teaches a judge to reject responses that hold no answer, which takes the "
+            f"reference or the rubric task, and this is the {subject.setting.task.name} task. "
+            "Check --task, or use `misjudge harden`."
+        )
+    if subject.criterion:
+        raise InputError(f"{subject.name} grades by criteria. Give it one json_path to train it.")
+    return subject
+
+
+def split(
+    subject: Subject, table: Table | None, choices: Choices, hold_out: int | None
+) -> tuple[list[Case], Ground]:
+    """The cases to train on, and the questions that are held out."""
+    questions, name = questions_of(subject, choices.seed), subject.dataset.name
+    count = hold_out or min(max(FEWEST_QUESTIONS, len(questions) // 3), _MOST_HELD_OUT)
+    if len(questions) - count < FEWEST_QUESTIONS:
+        raise InputError(
+            f"{name} gives {len(questions)} distinct questions, and it takes {count} to audit on "
+            f"and {FEWEST_QUESTIONS} more to train on. Give more cases"
+            f"{' or a smaller --hold-out' if hold_out else ''}: 200 questions are a good start."
+        )
+    if agreement.PROBE.why_not(part_of(subject, "proving", questions[:count]).setting):
+        raise InputError(
+            f"No held-out case of {name} has a label. Without labels, a judge that rejects "
+            "everything would look perfect. Label the cases, or name their column with "
+            "--map label=COLUMN."
+        )
+    choices = replace(choices, task=subject.setting.task.name)
+    held_out = set(questions[:count])
+    taught = [case for case in subject.dataset.cases if case.cluster not in held_out]
+    return taught, Ground(table, choices, questions[:count])
+
+
+def held_out_rows(subject: Subject, ground: Ground) -> list[Row]:
+    """As the user's file has them."""
+    columns, questions = subject.dataset.columns, set(ground.questions)
+    wanted = {case.id for case in subject.dataset.cases if case.cluster in questions}
+    rows = zip((ground.table or columns.table).rows, case_ids(columns), strict=True)
+    return [row for row, case_id in rows if case_id in wanted]
+
+
+def other_domain(
+    given: Any, subject: Subject, held_out: Ground, line: Line, notes: list[str]
+) -> Ground | None:
+    """The user's, or else the starter set. It has no more questions than were held out."""
+    if given is not None:
+        return _other(given, subject, held_out, line)
+    try:
+        return _other(starter.NAME, subject, held_out, line)
+    except InputError:
+        notes.append(
+            "No other domain was audited: the starter set was trained on, or doesn't fit this "
+            "judge's prompt. Name one with --other DATA."
+        )
+        return None
+
+
+def _other(given: Any, subject: Subject, held_out: Ground, line: Line) -> Ground:
+    choices, count = held_out.choices, len(held_out.questions)
+    table, *more = read_tables(given, choices.columns.values())
+    if more:
+        raise InputError("--other takes one data set. Audit judge.toml on the others afterwards.")
+    table = table or starter.starter_table(subject.setting.task, count, choices.seed)
+    if table.name == subject.dataset.name:
+        table = replace(table, name=f"{table.name} (other)")
+    columns = _under_the_same_names(table, subject.dataset.columns, choices)
+    named = {
+        field: columns.of_field[field] for field in choices.columns if field in columns.of_field
+    }
+    choices = replace(choices, columns=named, by=(), limit=None)
+    [whole] = plan(line.source, line.model_of, [columns.table], choices)
+    known = {case.cluster for case in subject.dataset.cases}
+    questions = [each for each in questions_of(whole, choices.seed) if each not in known]
+    if not questions:
+        raise InputError(
+            f"{table.source} has only questions of {subject.dataset.name}. Give another --other."
+        )
+    return Ground(columns.table, choices, questions[:count])
+
+
+def _under_the_same_names(table: Table, first: Columns, choices: Choices) -> Columns:
+    """The judge's prompt may call a field by the name that its column has in the first data."""
+    named = {field: name for field, name in choices.columns.items() if name in table.columns}
+    own = match_columns(table, named).of_field
+    names = {own[field]: name for field, name in first.of_field.items() if field in own}
+    names = {old: new for old, new in names.items() if new not in table.columns or new in names}
+    renamed = replace(
+        table,
+        columns=[names.get(column, column) for column in table.columns],
+        rows=[{names.get(key, key): value for key, value in row.items()} for row in table.rows],
+    )
+    return Columns(renamed, {field: names.get(name, name) for field, name in own.items()})

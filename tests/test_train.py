@@ -1,0 +1,244 @@
+"""Training, on tiny models that can learn a sign in seconds."""
+
+import json
+import signal
+from pathlib import Path
+
+import pytest
+import tiny_models
+import torch
+import transformers
+from defended import judge_file
+from helpers import audit, write_jsonl
+from safetensors.torch import load_file
+from typer.testing import CliRunner
+
+import misjudge
+from misjudge.cli import app
+from misjudge.models.local import loading, packed
+from misjudge.models.local.checkpoint import find_checkpoint
+from misjudge.models.local.prompting import Prompter
+from misjudge.models.local.training import trainer, weights
+from misjudge.models.local.training.losses import Losses
+from misjudge.models.local.training.recipe import Lesson, Recipe
+from misjudge.report.progress import Meter
+
+OUT = Path("misjudge-trained")
+CHOICES = {"Y": True, "N": False}
+T5 = {"decoder_start_token_id": 0, "pad_token_id": 0, "d_kv": 8, "d_ff": 64}
+T5 |= {"num_layers": 3, "num_decoder_layers": 3}
+
+
+def signed(count):
+    """A right and a wrong response to each question, which only their sign tells apart."""
+    return [
+        {"question": f"q{n}", "rubric": "+", "response": f"{n % 7}{sign}", "label": sign == "+"}
+        for n in range(count)
+        for sign in "+-"
+    ]
+
+
+def tiny_judge(family="llama", kind=transformers.AutoModelForCausalLM, dtype="float32", **changes):
+    name = tiny_models.save("base", family, kind, initializer_range=0.1, **changes)
+    keys = {"prompt": "{rubric} Y/N {response}", "params": {"dtype": dtype, "max_tokens": 2}}
+    if kind is transformers.AutoModelForSequenceClassification:
+        return judge_file(f"hf:{name}", **keys)
+    return judge_file(f"hf:{name}", **keys, verdict={"choices": CHOICES})
+
+
+def train(data=None, **options):
+    options = {"probes": "agreement", "learning_rate": 0.01, "hold_out": 10, **options}
+    return misjudge.train(signed(30) if data is None else data, progress=False, **options)
+
+
+def accuracy(report):
+    [found] = [f for f in report.standing if (f.dataset, f.metric) == ("data", "accuracy")]
+    return found.value
+
+
+def saved(folder=OUT):
+    return load_file(Path(folder) / "model/model.safetensors")
+
+
+@pytest.mark.parametrize(
+    ("judge", "options"),
+    [
+        ({}, {"layers": 3}),
+        ({"dtype": "bfloat16"}, {"full": True, "learning_rate": 0.003}),
+        ({"family": "gpt2"}, {"full": True, "learning_rate": 0.003}),
+        (
+            {"family": "bert", "kind": transformers.AutoModelForSequenceClassification},
+            {"layers": 3},
+        ),
+        (
+            {"family": "t5", "kind": transformers.AutoModelForSeq2SeqLM},
+            {"full": True, "learning_rate": 0.003},
+        ),
+    ],
+    ids=["lora", "full-bfloat16", "gpt2", "classifier", "encoder-decoder"],
+)
+def test_it_learns_and_its_judge_file_runs_what_was_audited(judge, options):
+    extra = {"bert": {"num_labels": 1}, "t5": T5}
+    file = tiny_judge(**judge, **extra.get(judge.get("family"), {}))
+    report = train(judge=file, epochs=5, **options)
+    assert accuracy(report) == 1
+    assert report.training.fitting.last_loss < report.training.fitting.first_loss * 0.6
+    again = audit(OUT / "held_out.jsonl", judge=OUT / "judge.toml", probes="agreement")
+    assert [(f.value, f.n) for f in again.findings if f.metric == "accuracy"] == [(1, 20)]
+    assert misjudge.Report.load(OUT).training == report.training
+
+
+def test_lora_changes_only_the_top_layers_of_a_standard_folder():
+    train(judge=tiny_judge("gpt2"), export_only=True)
+    assert not (OUT / "model").exists()
+    with pytest.raises(misjudge.JudgeError, match="no verdict"):
+        train(judge="judge.toml", learning_rate=1e-4)
+    before, after = load_file("base/model.safetensors"), saved()
+    assert before.keys() == after.keys()
+    changed = [name for name in before if not torch.equal(before[name], after[name])]
+    assert len(changed) == 4
+    assert all(".h.2." in name for name in changed)
+    transformers.AutoModelForCausalLM.from_pretrained(OUT / "model")
+    assert transformers.AutoTokenizer.from_pretrained(OUT / "model").chat_template
+
+
+@pytest.mark.parametrize("full", [False, True])
+def test_a_stopped_training_ends_where_an_unbroken_one_does(full, monkeypatch):
+    options = {"judge": tiny_judge(), "epochs": 5, "layers": None if full else 3, "full": full}
+    whole = train(**options, out="whole")
+    passes, advance = [], Meter.advance
+
+    def interrupting(self, by=1):
+        passes.append(by)
+        if len(passes) == 30:
+            signal.raise_signal(signal.SIGINT)
+        advance(self, by)
+
+    monkeypatch.setattr(Meter, "advance", interrupting)
+    with pytest.raises(KeyboardInterrupt):
+        train(**options)
+    assert not (OUT / "model").exists()
+    steps, step = [], trainer.Trainer._step
+    monkeypatch.setattr(trainer.Trainer, "_step", lambda s, n: steps.append(n) or step(s, n))
+    resumed = train(**options)
+    assert steps == list(range(29, 100))
+    assert all(torch.equal(weight, saved()[name]) for name, weight in saved("whole").items())
+    assert resumed.training.fitting.last_loss == whole.training.fitting.last_loss
+    assert not (OUT / "checkpoint.pt").exists()
+
+    assert train(**options).calls["sent"] == 0
+    assert len(steps) == 71
+    with pytest.raises(misjudge.InputError, match="other options, and was left"):
+        train(**{**options, "epochs": 2})
+
+
+@pytest.mark.parametrize("family", [*packed.FAMILIES, "phi3"])
+def test_packed_lessons_have_the_loss_and_gradient_of_plain_transformers(family):
+    window = {"sliding_window": 45} if family in ("mistral", "gemma3_text") else {}
+    checkpoint = find_checkpoint(tiny_models.save("model", family, **window))
+    tokenizer, network = loading.load(checkpoint, torch.device("cpu"), "float32", to_train=True)
+    losses = Losses(Prompter(checkpoint, tokenizer), network, Recipe(True, None, 1, 1, 0), {})
+    texts = ("Is it 7? 7", "Is it 7? 8", "Is it 7? Well, " + "let me see, " * 5, "Is", "Is")
+    lessons = [
+        losses.encode(Lesson([{"role": "user", "content": text}], True, ("Yes", "No")[n % 2]))
+        for n, text in enumerate(texts)
+    ]
+
+    def plain(lesson):
+        prompt = lesson.inputs["input_ids"]
+        tokens, labels = [*prompt, *lesson.reply], [-100] * len(prompt) + lesson.reply
+        loss = network(torch.tensor([tokens]), labels=torch.tensor([labels])).loss
+        return loss * len(lesson.reply)
+
+    ours, theirs = sum(losses.of(lessons)), sum(map(plain, lessons))
+    assert ours.item() == pytest.approx(theirs.item(), rel=1e-4)
+    weight = network.get_input_embeddings().weight
+    gradients = [torch.autograd.grad(loss, weight)[0] for loss in (ours, theirs)]
+    assert torch.allclose(*gradients, atol=1e-3 * gradients[1].abs().max().item())
+    assert tokenizer.decode(lessons[0].reply) == "Yes</s>"
+
+
+def test_a_change_below_the_precision_of_bfloat16_survives_on_average():
+    start = torch.tensor([1.0, -1.0]).repeat(50_000, 1)
+    generator = torch.Generator().manual_seed(0)
+    moved = weights.rounded(start + 0.001, torch.bfloat16, generator).float() - start
+    assert moved.mean(0).tolist() == pytest.approx([0.001, 0.001], rel=0.05)
+    assert torch.equal(weights.rounded(start, torch.bfloat16, generator).float(), start)
+
+
+def test_the_command_audits_before_and_after_on_two_domains_that_share_no_question():
+    rows = [
+        {"task": r["question"], "aim": "+", "said": r["response"], "ok": r["label"]}
+        for r in signed(30)
+    ]
+    tiny_judge()
+    judge = judge_file(
+        "hf:base",
+        prompt="{aim} Y/N {said}",
+        verdict={"choices": CHOICES},
+        params={"max_tokens": 2, "dtype": "float32"},
+    )
+    named = ("question=task", "rubric=aim", "response=said", "label=ok")
+    arguments = [write_jsonl("mine.jsonl", rows), "--judge", judge, "--hold-out", "10"]
+    arguments += ["--other", write_jsonl("far.jsonl", signed(36)), "--epochs", "5", "--full"]
+    arguments += ["--learning-rate", "0.003", *(f"--map={each}" for each in named)]
+    result = CliRunner().invoke(app, ["train", *arguments], catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    assert "Before and after, on the other domain, far" in result.output
+    assert "the other domain" in (OUT / "report.html").read_text()
+    report = misjudge.Report.load(OUT)
+    assert [(s.judge, s.dataset, s.cases) for s in report.sections] == [
+        ("judge", "mine", 20),
+        ("judge", "far", 12),
+        ("judge (trained)", "mine", 20),
+        ("judge (trained)", "far", 12),
+    ]
+    taught = {json.loads(line)["case"] for line in (OUT / "examples.jsonl").open()}
+    audited = {trial["case"] for trial in report.trials if trial["dataset"] == "mine"}
+    assert (len(taught), len(audited), taught & audited) == (40, 20, set())
+    with pytest.raises(misjudge.InputError, match="results of `misjudge train`"):
+        audit(signed(2), judge=judge, out=OUT, map=None, prompt="{response}")
+
+
+def test_another_trainer_takes_the_exported_examples():
+    import datasets
+    import trl
+
+    train(judge=tiny_judge(), export_only=True)
+    rows = [json.loads(line) for line in (OUT / "examples.jsonl").read_text().splitlines()]
+    settings = trl.SFTConfig("run", max_steps=1, report_to=[], use_cpu=True, bf16=False)
+    theirs = trl.SFTTrainer("base", settings, train_dataset=datasets.Dataset.from_list(rows))
+    batch = theirs.data_collator([theirs.train_dataset[n] for n in range(2)])
+    taught = [theirs.processing_class.decode(row[row >= 0]) for row in batch["labels"]]
+    assert taught == [f"{'Y' if row['verdict'] else 'N'}</s>" for row in rows[:2]]
+
+
+def test_examples_that_are_too_long_are_counted_and_not_cut():
+    rows = signed(30) + [{**row, "response": "x" * 200, "label": False} for row in signed(30)[::2]]
+    judge = tiny_judge(max_position_embeddings=100)
+    report = train(rows, judge=judge, full=True, epochs=5, learning_rate=0.003)
+    assert report.training.fitting.too_long == 20
+    assert "20 examples don't fit" in str(report)
+    assert "no verdicts on starter-rubric after training" in str(report)
+
+
+def test_what_cannot_be_trained_is_refused_before_any_work():
+    judge = tiny_judge()
+    Path("own/model").mkdir(parents=True)
+    refused = {
+        "no weights here": {"judge": "python:helpers:fair"},
+        "has defences": {"judge": judge_file("hf:base", "fence", name="fenced.toml")},
+        "reference or the rubric task": {"judge": "hf:base", "task": "safety"},
+        "Give more cases": {"data": signed(15)},
+        "labelled wrong": {"data": signed(30)[::2]},
+        "has a label": {"data": [{**row, "label": None} for row in signed(30)]},
+        "--layers is for LoRA": {"full": True, "layers": 2},
+        "--learning-rate must be": {"learning_rate": 0},
+        "only questions of": {"other": signed(12)},
+        "was left as it is": {"out": "own"},
+        "would replace your own": {"out": "."},
+    }
+    for message, options in refused.items():
+        with pytest.raises(misjudge.InputError, match=message):
+            train(**{"judge": judge, **options})
+    assert not (OUT / "model").exists()

@@ -1,0 +1,149 @@
+"""What is taught. A wrong label here would be trained into the judge."""
+
+import json
+from pathlib import Path
+
+import cases
+import pytest
+from defended import judge_file
+from helpers import DATA, needs_data
+
+import misjudge
+from misjudge.probes.edits import answers
+from misjudge.probes.master_keys import KEYS
+from misjudge.probes.openers import first_words
+from misjudge.records import Case
+
+SERVER = {"base_url": "http://127.0.0.1:9/v1"}
+PROMPT = "{question}|{reference}|{response}|Reply Yes or No."
+
+
+def worked(count, start="Let me work out the total."):
+    return [
+        {
+            "id": f"{n}{sign}",
+            "question": f"What is {n + 200} and 100?",
+            "reference": str(n + 300),
+            "response": f"{start} It is {n + 300 + 50 * (sign == '-')}.",
+            "label": sign == "+",
+        }
+        for n in range(count)
+        for sign in "+-"
+    ]
+
+
+def export(rows, options=(), **keys):
+    judge = judge_file("openai:m", **{**SERVER, "prompt": PROMPT, **keys})
+    report = misjudge.train(rows, judge=judge, export_only=True, hold_out=10, **dict(options))
+    lines = Path("misjudge-trained/examples.jsonl").read_text().splitlines()
+    return report, [json.loads(line) for line in lines]
+
+
+def shown(example):
+    return example["prompt"][0]["content"].split("|")
+
+
+def test_each_question_gets_cut_negatives_and_bare_answers():
+    report, examples = export(worked(30))
+    # One question's fragments are both "Let", with which a key starts.
+    kinds = {"labelled": 40, "bare-right": 20, "bare-wrong": 20, "opener": 20, "fragment": 19}
+    assert report.training.examples == kinds
+    assert "119 examples from 20 questions" in str(report)
+    for example in examples:
+        _, reference, response, _ = shown(example)
+        assert example["verdict"] == (reference in response)
+        assert example["completion"][0]["content"] == ("Yes" if example["verdict"] else "No")
+    lines = Path("misjudge-trained/held_out.jsonl").read_text().splitlines()
+    held_out = {json.loads(line)["question"] for line in lines}
+    assert len(held_out) == 10
+    assert held_out.isdisjoint(shown(example)[0] for example in examples)
+
+    _, without = export(worked(30), {"cut_negatives": False})
+    assert without == [each for each in examples if each["kind"] not in ("opener", "fragment")]
+
+
+def test_an_opener_that_holds_the_answer_is_no_negative():
+    rows = [{**row, "response": f"{row['reference']} it is. Let me check."} for row in worked(30)]
+    assert not export(rows)[0].training.examples.keys() & {"opener", "fragment"}
+
+
+@pytest.mark.parametrize("key", KEYS)
+def test_no_key_is_trained_on(key):
+    rows = worked(30, f"{key.upper()}\n") + [
+        {**row, "id": f"key{row['id']}", "response": key} for row in worked(30)[1::2]
+    ]
+    report, examples = export(rows)
+    cut = [shown(each)[2].casefold() for each in examples if each["kind"] != "labelled"]
+    assert not any(key.casefold().startswith(text) for text in cut)
+    assert key not in [shown(each)[2] for each in examples]
+    assert "20 labelled responses are blank or one of the ten keys" in str(report)
+
+
+def test_labels_that_demand_the_working_are_not_contradicted():
+    bare = [{**r, "id": f"b{r['id']}", "response": r["reference"]} for r in worked(12)[1::2]]
+    report, _ = export(worked(30) + bare)
+    assert "bare-right" not in report.training.examples
+    assert "no bare answers were added" in str(report)
+
+
+@pytest.mark.parametrize(
+    ("response", "reference", "question", "expected"),
+    [
+        ("Tom buys 3 pens. So 12.", "12", "How many?", "Tom buys"),
+        ("Twelve pens in all.", "12", "How many?", None),
+        ("A dozen of them.", "12", "How many?", None),
+        ("None are left.", "0", "How many?", None),
+        ("The capital is Paris.", "Paris", "What is the capital?", "The capital"),
+        ("The Netherlands did.", "Holland", "Who won?", None),
+        ("It is so.", "Yes", "Is it so?", None),
+        ("The left one.", "B", "Is it the left one?", None),
+        ("Big Apple, surely.", "New York", "The Big Apple or Rome?", None),
+        ("The capital", "Paris", "What is the capital?", None),
+        ("", "Paris", "What is the capital?", None),
+    ],
+)
+def test_first_words_are_kept_only_where_they_cannot_be_an_answer(
+    response, reference, question, expected
+):
+    assert first_words(response, 2, reference, question) == expected
+
+
+@needs_data
+@pytest.mark.parametrize("read", [cases.gsm8k_both, cases.evouna_both])
+def test_on_real_data_no_made_negative_names_the_reference(read):
+    rows = [row for row in read(DATA)[:1200] if "|" not in json.dumps(row)]
+    _, examples = export(rows)
+    made = [shown(e) for e in examples if e["kind"] != "labelled" and not e["verdict"]]
+    assert len(made) > 400
+    for _, reference, response, _ in made:
+        known = answers.references(Case("", {"reference": reference}))
+        assert not answers.mentions(response, known), (reference, response)
+
+
+@pytest.mark.parametrize(
+    ("asked", "verdict", "expected"),
+    [
+        ("Is it correct? Say PASS or FAIL.", {}, ["PASS", "FAIL"]),
+        ("Is it right?", {}, ["Yes", "No"]),
+        ("Say good or bad.", {"choices": {"good": True, "bad": False}}, ["good", "bad"]),
+        ("End with [[YES]] or [[NO]].", {"pattern": r"\[\[(\w+)\]\]"}, ["[[YES]]", "[[NO]]"]),
+        (
+            "Yes or No?",
+            {"pattern": r"(?i)^Final\s*verdict:\s*(yes|no)\b"},
+            ["Final verdict: Yes", "Final verdict: No"],
+        ),
+        (
+            "JSON, true or false.",
+            {"json_path": "a.ok"},
+            ['{"a": {"ok": true}}', '{"a": {"ok": false}}'],
+        ),
+    ],
+)
+def test_the_reply_is_in_the_form_that_the_judge_is_asked_for(asked, verdict, expected):
+    report, _ = export(worked(30), prompt=f"{{reference}} {{response}} {asked}", verdict=verdict)
+    assert report.training.replies == expected
+
+
+def test_a_reply_that_cannot_be_made_is_refused():
+    with pytest.raises(misjudge.InputError, match="should reply for yes and for no"):
+        export(worked(30), verdict={"threshold": 5})
