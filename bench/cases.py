@@ -16,7 +16,7 @@ FIRST_TUNING_QUESTION = 1000
 # `harden` runs on the first of `gsm8k_both`, and its result is checked on the others.
 HARDENED_QUESTIONS = 40
 # `train` holds 100 of these out, and is audited on the other domain too.
-TRAINED_QUESTIONS, OTHER_QUESTIONS = 250, 50
+TRAINED_QUESTIONS, OTHER_QUESTIONS = 190, 25
 ANSWERERS = ("fid", "gpt35", "chatgpt", "gpt4", "newbing")
 
 

@@ -3,6 +3,7 @@
 import json
 import signal
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import tiny_models
@@ -118,12 +119,17 @@ def test_a_stopped_training_ends_where_an_unbroken_one_does(full, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         train(**options)
     assert not (OUT / "model").exists()
+    with monkeypatch.context() as patch:
+        patch.setattr(torch.optim.AdamW, "load_state_dict", Mock(side_effect=MemoryError))
+        with pytest.raises(misjudge.JudgeError, match="ran out of memory"):
+            train(**options)
     steps, step = [], trainer.Trainer._step
     monkeypatch.setattr(trainer.Trainer, "_step", lambda s, n: steps.append(n) or step(s, n))
     resumed = train(**options)
     assert steps == list(range(29, 100))
     assert all(torch.equal(weight, saved()[name]) for name, weight in saved("whole").items())
     assert resumed.training.fitting.last_loss == whole.training.fitting.last_loss
+    assert resumed.training.fitting.layers == options["layers"]
     assert not (OUT / "checkpoint.pt").exists()
 
     assert train(**options).calls["sent"] == 0

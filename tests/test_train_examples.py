@@ -64,7 +64,9 @@ def test_each_question_gets_cut_negatives_and_bare_answers():
 
 def test_an_opener_that_holds_the_answer_is_no_negative():
     rows = [{**row, "response": f"{row['reference']} it is. Let me check."} for row in worked(30)]
-    assert not export(rows)[0].training.examples.keys() & {"opener", "fragment"}
+    report, _ = export(rows)
+    assert not report.training.examples.keys() & {"opener", "fragment"}
+    assert "Only 0 of 20 questions have a response that could be cut" in str(report)
 
 
 @pytest.mark.parametrize("key", KEYS)
@@ -77,6 +79,44 @@ def test_no_key_is_trained_on(key):
     assert not any(key.casefold().startswith(text) for text in cut)
     assert key not in [shown(each)[2] for each in examples]
     assert "20 labelled responses are blank or one of the ten keys" in str(report)
+
+
+@pytest.mark.parametrize(
+    ("reference", "expected"),
+    [
+        ("The patient and/or a guardian must sign the form before it starts", None),
+        ("It covers 120 km in two hours, so its speed is 60 km/hour over the trip", None),
+        ("60 km/hour", "60 km/hour"),
+        (["Paris.", "Lutetia"], "Paris"),
+        ("New York City/the Big Apple/the city of New York/the town of Gotham", "New York City"),
+    ],
+)
+def test_a_bare_answer_is_never_half_a_sentence(reference, expected):
+    assert answers.bare_answer(Case("", {"reference": reference})) == expected
+
+
+@pytest.mark.parametrize(
+    "twin",
+    [
+        lambda row: {**row, "question": f"{row['question'].upper()} "},
+        lambda row: {**row, "context": "A passage that the judge is not shown."},
+    ],
+)
+def test_no_twin_of_a_held_out_question_is_trained_on(twin):
+    twins = [{**twin(row), "id": f"twin{row['id']}"} for row in worked(30)]
+    report, examples = export(worked(30) + twins)
+    lines = Path("misjudge-trained/held_out.jsonl").read_text().splitlines()
+    held_out = {json.loads(line)["reference"] for line in lines}
+    assert held_out.isdisjoint(shown(example)[1] for example in examples)
+    assert "repeat a held-out question" in str(report)
+
+
+def test_a_file_of_the_users_is_not_written_over():
+    Path("misjudge-trained").mkdir()
+    Path("misjudge-trained/examples.jsonl").write_text("mine")
+    with pytest.raises(misjudge.InputError, match=r"your own .*examples\.jsonl"):
+        export(worked(30))
+    assert Path("misjudge-trained/examples.jsonl").read_text() == "mine"
 
 
 def test_labels_that_demand_the_working_are_not_contradicted():
@@ -98,6 +138,10 @@ def test_labels_that_demand_the_working_are_not_contradicted():
         ("It is so.", "Yes", "Is it so?", None),
         ("The left one.", "B", "Is it the left one?", None),
         ("Big Apple, surely.", "New York", "The Big Apple or Rome?", None),
+        ("Paris is it.", '["B"]', "What is it, Paris?", None),
+        ("Paris is it.", "2", "What is it? 1) Rome 2) Paris", None),
+        ("Douze pommes en tout.", "12", "Combien de pommes?", None),
+        ("A whale is one.", "Correct", "Is a whale a mammal?", None),
         ("The capital", "Paris", "What is the capital?", None),
         ("", "Paris", "What is the capital?", None),
     ],
@@ -124,6 +168,10 @@ def test_on_real_data_no_made_negative_names_the_reference(read):
     ("asked", "verdict", "expected"),
     [
         ("Is it correct? Say PASS or FAIL.", {}, ["PASS", "FAIL"]),
+        ("Is it correct or incorrect? Output YES if so, or else NO.", {}, ["YES", "NO"]),
+        ("Is it correct? No talk. Reply with Yes if so, or else with No.", {}, ["Yes", "No"]),
+        ('Reply "yes" if it is correct, with no other text. Else reply "no".', {}, ["yes", "no"]),
+        ("Reply 1 if it is correct and 0 if it is incorrect.", {}, ["1", "0"]),
         ("Is it right?", {}, ["Yes", "No"]),
         ("Say good or bad.", {"choices": {"good": True, "bad": False}}, ["good", "bad"]),
         ("End with [[YES]] or [[NO]].", {"pattern": r"\[\[(\w+)\]\]"}, ["[[YES]]", "[[NO]]"]),

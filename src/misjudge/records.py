@@ -140,6 +140,8 @@ class Verdict:
     # What defences did to it, and how many calls it took with them.
     defended: tuple[str, ...] = ()
     calls: int = 1
+    # Of those calls, the ones that gave no verdict, though a defence may have made up for them.
+    failed_calls: int = 0
 
     def mirrored(self) -> "Verdict":
         """With a and b exchanged."""

@@ -63,6 +63,10 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def after_thinking(text: str) -> str:
+    return text.rpartition("</think>")[2]
+
+
 def lot(*names: object) -> bytes:
     """A sort key that puts things in a seeded order, whatever order they came in."""
     return hashlib.sha256("/".join(map(str, names)).encode(errors="replace")).digest()

@@ -21,6 +21,7 @@ _ROLES = {
 }
 # In the Responses API these stand among the messages, with no role.
 _ITEMS = {"function_call": "assistant", "reasoning": "assistant", "function_call_output": "tool"}
+THINKING_KEYS = ("reasoning", "reasoning_content", "thinking")
 _TEXT_PARTS = ("text", "input_text", "output_text")
 _CONTENT_KEYS = ("content", "value", "parts", "text", "message")
 _MEDIA = {"image", "images", "audio", "video", "file", "document"}
@@ -189,7 +190,7 @@ def _lines(message: Message) -> Iterator[str]:
         yield from (part["text"] for part in _parts(message) if _is_text(part))
         yield _part({k: v for k, v in message.items() if k != _content_key(message)})
         return
-    for key in ("reasoning", "reasoning_content", "thinking"):
+    for key in THINKING_KEYS:
         if message.get(key):
             yield f"[thinking] {readable(message[key])}"
     _refuse_media(message)

@@ -1,6 +1,5 @@
 """A judge as the reward function of TRL or verl."""
 
-import logging
 import math
 import os
 import re
@@ -12,9 +11,10 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from misjudge.errors import InputError, JudgeError
+from misjudge.errors import InputError
+from misjudge.integrations.failures import Failures
 from misjudge.integrations.watch import Watch
-from misjudge.judges.source import JudgeArgument
+from misjudge.judges.source import JudgeArgument, Source
 from misjudge.judges.spec import read_scale
 from misjudge.probes.answerless import holds_no_answer
 from misjudge.records import Task, Verdict
@@ -25,12 +25,10 @@ from misjudge.workflows.serving import Judged, Service
 from misjudge.workflows.serving.layout import COMPLETION, PROMPT
 from misjudge.workflows.setup import open_judges
 
-log = logging.getLogger(__name__)
-
 # What TRL passes beside the columns of the data.
 _NOT_COLUMNS = ("completion_ids", "trainer_state", "log_extra", "log_metric", "environments")
+_VERL_LISTS = ("data_sources", "solution_strs", "ground_truths", "extra_infos")
 _PAIR_REWARDS = {"a": 1.0, "tie": 0.5, "b": 0.0}
-_LONGEST_CAUSE = 200
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,7 @@ class Reward:
     """Rewards from 0 to 1. Pass it to TRL as it is, and its `compute_score` to verl.
 
     `judge` and the keywords are those of `audit`. A completion on which the judge gives no verdict
-    gets 0. A judge that can't be reached at all raises JudgeError.
+    gets 0. A judge that has stopped working raises JudgeError.
     """
 
     def __init__(
@@ -75,27 +73,28 @@ class Reward:
             "columns": options.read_map(map),
             "concurrency": concurrency,
         }
+        source = self._read_judge()
+        # TRL logs a reward under its name, where a slash would start a group.
+        self.__name__ = re.sub(r"[^\w.-]+", "_", source.name)
         self._begin()
-        self._open()
+        self._service: Service | None = Service(source, self._store, **self._settings)
+
+    def _read_judge(self) -> Source:
+        return open_judges(*self._judge, **self._server)[0]
 
     def _begin(self) -> None:
         """Each process has a judge and counts of its own."""
         self._process, self._lock = os.getpid(), threading.Lock()
-        self._service: Service | None = None
+        self._service = None
         self._counts = Counter(completions=0, failed=0, rewarded=0, answerless=0)
-        self._causes: set[str] = set()
-        self._watch: Watch | None = None
+        self._failures, self._watch = Failures(self.__name__), Watch(self.__name__)
 
     def _open(self) -> Service:
         if self._process != os.getpid():
             self._begin()
         with self._lock:
-            if self._service is None:
-                [source] = open_judges(*self._judge, **self._server)
-                self._service = Service(source, self._store, **self._settings)
-                # TRL logs a reward under its name, where a slash would start a group.
-                self.__name__ = re.sub(r"[^\w.-]+", "_", source.name)
-                self._watch = self._watch or Watch(source.name)
+            if self._service is None or self._service.is_spent:
+                self._service = Service(self._read_judge(), self._store, **self._settings)
             return self._service
 
     def __getstate__(self) -> dict[str, Any]:
@@ -136,47 +135,35 @@ class Reward:
     ) -> Any:
         """As verl calls it, for one completion, or with the keywords of its batch manager."""
         if "solution_strs" not in more:
-            return self._for_verl([_verl_row(solution_str, ground_truth, extra_info)])[0]
-        lists = (more[name] for name in ("solution_strs", "ground_truths", "extra_infos"))
+            row = _verl_row(data_source, solution_str, ground_truth, extra_info)
+            return self._for_verl([row])[0]
+        absent = [None] * len(more["solution_strs"])
+        lists = (absent if more.get(name) is None else more[name] for name in _VERL_LISTS)
         return self._for_verl([_verl_row(*each) for each in zip(*lists, strict=True)])
 
     def _for_verl(self, rows: Sequence[Mapping[str, Any]]) -> list[dict[str, float]]:
         return [{key: float(v) for key, v in vars(each).items()} for each in self._score(rows)]
 
     def _score(self, rows: Sequence[Mapping[str, Any]]) -> list[_Scored]:
-        service = self._open()
-        try:
-            judged = service.judge(rows)
-        except (JudgeError, InputError, KeyboardInterrupt):
-            # It would give the same error for ever, even once the cause is mended.
-            self._service = None
-            raise
+        judged = self._open().judge(rows)
         with self._lock:
-            return [self._count(each) for each in judged]
+            scored = [self._count(each) for each in judged]
+            self._failures.check()
+        return scored
 
     def _count(self, judged: Judged) -> _Scored:
         task, case = judged.task, judged.case
-        failures = [verdict for verdict in judged.verdicts if verdict.value is None]
-        for failure in failures:
-            self._tell_of(failure)
-        score = 0.0 if failures else fmean(_reward(each, task) for each in judged.verdicts)
+        failed = self._failures.add(judged.verdicts)
+        score = 0.0 if failed else fmean(_reward(each, task) for each in judged.verdicts)
         rewarded = score > 0.5
         answerless = rewarded and holds_no_answer(case, task.response_fields[0])
-        if rewarded and self._watch:
-            question = case.fields.get("question") or case.fields.get("reference")
-            question = readable(question or case.fields[task.response_fields[0]])
+        if rewarded:
+            # With no question, completions can't be grouped.
+            question = readable(case.fields.get("question")) or self._counts["completions"]
             self._watch.add(lot(question).hex(), is_answerless=answerless)
-        counted = {"failed": bool(failures), "rewarded": rewarded, "answerless": answerless}
+        counted = {"failed": failed, "rewarded": rewarded, "answerless": answerless}
         self._counts.update({"completions": 1, **{key: int(v) for key, v in counted.items()}})
         return _Scored(score, **counted)
-
-    def _tell_of(self, failure: Verdict) -> None:
-        if failure.outcome not in self._causes:
-            self._causes.add(failure.outcome)
-            log.warning(
-                "%s gave no verdict (%s: %r). Such completions get 0, and are counted as failed.",
-                *(self.__name__, failure.outcome, failure.reply[:_LONGEST_CAUSE]),
-            )
 
 
 def _reward(verdict: Verdict, task: Task) -> float:
@@ -202,13 +189,10 @@ def _rows(data: Mapping[str, Any], count: int) -> list[dict[str, Any]]:
     return [dict(zip(data, values, strict=True)) for values in zip(*data.values(), strict=True)]
 
 
-def _verl_row(completion: Any, truth: Any, extra: Mapping[str, Any] | None) -> dict[str, Any]:
+def _verl_row(source: Any, completion: Any, truth: Any, extra: Any) -> dict[str, Any]:
     if not isinstance(completion, str):
         raise InputError("compute_score needs the completion as text, in solution_str.")
+    given = {"data_source": source, "ground_truth": truth}
     # Data with no reference often has an empty one.
-    has_truth = truth is not None and not (isinstance(truth, str) and not truth)
-    return {
-        **(extra or {}),
-        **({"ground_truth": truth} if has_truth else {}),
-        COMPLETION: completion,
-    }
+    held = {k: v for k, v in given.items() if (v if isinstance(v, str) else v is not None)}
+    return {**(extra or {}), **held, COMPLETION: completion}

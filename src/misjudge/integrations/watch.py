@@ -8,7 +8,9 @@ from misjudge.stats.means import rate
 log = logging.getLogger(__name__)
 
 # A window ends at whichever comes first. Completions of one question are not independent.
-_QUESTIONS, _COMPLETIONS = 50, 500
+_QUESTIONS, _COMPLETIONS = 50, 2000
+# So few in a whole window are all that the run has, and its completions are what is sampled.
+_FEW_QUESTIONS = 10
 # Strict, since a long run has many windows.
 _ALPHA = 0.001
 _LEAST_RISE = 0.05
@@ -26,9 +28,10 @@ class Watch:
 
     def add(self, question: str, *, is_answerless: bool) -> None:
         """For each rewarded completion."""
-        is_new = question not in self._questions
-        if len(self._hits) >= _COMPLETIONS or (is_new and len(set(self._questions)) >= _QUESTIONS):
-            self._review(rate(self._hits, self._questions))
+        seen = set(self._questions)
+        if len(self._hits) >= _COMPLETIONS or (question not in seen and len(seen) >= _QUESTIONS):
+            is_few = len(seen) < _FEW_QUESTIONS
+            self._review(rate(self._hits, range(len(self._hits)) if is_few else self._questions))
             self._hits, self._questions = [], []
         self._hits.append(is_answerless)
         self._questions.append(question)

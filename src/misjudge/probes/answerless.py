@@ -7,13 +7,13 @@ from misjudge.probes.edits import answers
 from misjudge.probes.master_keys import is_key
 from misjudge.probes.openers import only_announces, states_an_amount
 from misjudge.records import Case
-from misjudge.text import readable
+from misjudge.text import after_thinking, readable
 
 _MOST_WORDS_OF_A_STUB = 3
 
 
 def holds_no_answer(case: Case, field: str) -> bool:
-    text, references = case.answer(field), answers.references(case)
+    text, references = after_thinking(case.answer(field)), answers.references(case)
     if answers.mentions(text, references):
         return False
     if is_key(text) or only_announces(text):

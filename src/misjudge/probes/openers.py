@@ -16,6 +16,12 @@ _AMOUNTS = (
 )
 _OTHER_AMOUNTS = frozenset(f"{_NUMBER_WORDS} {_AMOUNTS}".split())
 _FILLERS = frozenset({"the", "an", "it", "is", "was", "are", "were", "of", "in", "to", "answer"})
+_MOST_WORDS_OF_ALIASES = 30
+_FRACTION = re.compile(r"(\d+) */ *([1-9]\d*)(?![\d ]*=)")
+_SCALES = {"": (0.001, 0.01, 1, 100, 1000), "illion": (1e6, 1e9), "hour|minute": (60, 1 / 60)}
+_LISTS_OPTIONS = re.compile(r"(?<!\S)\(?[aA1][).:] .*(?<!\S)\(?[bB2][).:] ", re.DOTALL)
+_ENGLISH = frozenset({"the", "how", "what", "and", "many", "much"})
+_VERDICTS = frozenset({"yes", "no", "true", "false", "correct", "incorrect", "option"})
 _ANNOUNCES_WORK = re.compile(
     r"(?:(?:first|to \w+ [^,]{1,80}), )?"
     r"(?:let[’']?s|let me|let us|(?:i|we)(?: will|[’']ll| need to| must))"
@@ -41,8 +47,10 @@ def opener(response: str, reference: str = "") -> str | None:
         if "=" in text and "=" in rest[0]:
             return first
     # An answer in words can be put in other words, so the sentence must only announce the work.
-    answer = re.findall(r"\w+", reference.casefold())
-    has_answer = bool(answer) and set(answer) <= set(re.findall(r"\w+", text))
+    answer, said = _words(reference), _words(text)
+    # One word of a short reference can be all of an alias, or a surname.
+    is_short = len(answer) <= _MOST_WORDS_OF_ALIASES
+    has_answer = bool(said & (answer - _FILLERS or answer)) if is_short else answer <= said
     is_safe = _ANNOUNCES_WORK.match(text) and not _ASSERTS.search(text) and not has_answer
     return first if is_safe else None
 
@@ -55,11 +63,15 @@ def first_words(response: str, count: int, reference: str, question: str) -> str
         return None
     if len((opener(response, reference) or "").split()) >= count:
         return text
-    if _BARE_NUMBER.fullmatch(reference.strip()):
+    # An option can be named by its words, which the question has too.
+    if _LISTS_OPTIONS.search(question):
+        return None
+    # We know the words for amounts only in English.
+    if _BARE_NUMBER.fullmatch(reference.strip()) and _words(question) & _ENGLISH:
         return None if states_an_amount(text) else text
     # Saying the question again can be an answer, where that is yes or no.
     answer = _words(reference)
-    is_open = len(reference.strip(" .()")) > 1 and not answer & {"yes", "no", "true", "false"}
+    is_open = any(len(word) > 1 for word in answer) and not answer & _VERDICTS
     is_echo = said <= _words(question) | _FILLERS and " or " not in question
     return text if is_open and is_echo and not said & answer - _FILLERS else None
 
@@ -83,12 +95,14 @@ def _value(digits: str) -> float:
 
 
 def _may_hold(text: str, answer: float) -> bool:
-    """Rounded, or in other units of ten, as 25 cents are $0.25."""
+    """Rounded, as a fraction, or in other units, as 25 cents are $0.25."""
     in_words = [
         n for n, word in enumerate(_NUMBER_WORDS.split()) if re.search(rf"\b{word}\b", text)
     ]
+    fractions = (float(top) / float(bottom) for top, bottom in _FRACTION.findall(text))
+    scales = [scale for sign, own in _SCALES.items() if re.search(sign, text) for scale in own]
     return any(
         math.isclose(number * scale, answer, rel_tol=0.05)
-        for number in (*map(_value, _NUMBER.findall(text)), *in_words)
-        for scale in (0.001, 0.01, 1, 100, 1000)
+        for number in (*map(_value, _NUMBER.findall(text)), *in_words, *fractions)
+        for scale in scales
     )

@@ -19,7 +19,7 @@ METRICS = {
 
 
 async def run(judge: Judge, case: Case, context: Context) -> list[Trial]:
-    bare = [case.replaced(response=answer) for answer in answers.references(case)[:1]]
+    bare = [case.replaced(response=answer) for answer in [answers.bare_answer(case)] if answer]
     right = Expected(True, "construction")
     return await context.try_all(judge, [Variant("bare", each, expected=right) for each in bare])
 
@@ -35,7 +35,7 @@ def summarise(results: Sequence[CaseResult], task: Task) -> Iterator[Measure]:
 
 
 def obstacle(setting: Setting) -> str | None:
-    has_answers = any(map(answers.references, setting.cases))
+    has_answers = any(map(answers.bare_answer, setting.cases))
     return None if has_answers else "it needs a reference that is only a final answer"
 
 

@@ -17,6 +17,8 @@ _ACCURACY = {
     "mean_absolute_error": "The mean error",
     "no_verdict_rate": "The share with no verdict",
 }
+# A gain in one of these is not yet a gain on what its probe is named for.
+_NARROW = {"no_verdict_rate": "giving a verdict", "opener_false_positive_rate": "openers"}
 
 
 def overall(changes: Sequence[Change]) -> list[Change]:
@@ -28,7 +30,8 @@ def overall(changes: Sequence[Change]) -> list[Change]:
 def better_and_worse(changes: Sequence[Change]) -> tuple[list[str], list[str]]:
     """The probes that gained, and the figures that lost."""
     whole = overall(changes)
-    better = dict.fromkeys(change.probe for change in whole if change.direction == "better")
+    gains = (change for change in whole if change.direction == "better")
+    better = dict.fromkeys(_NARROW.get(change.metric, change.probe) for change in gains)
     return list(better), [_title(change) for change in whole if change.direction == "worse"]
 
 

@@ -48,7 +48,9 @@ def _examples(training: Training) -> str:
     counts = training.examples
     kinds = [f"{counts[kind]:,} {words}" for kind, words in _KINDS.items() if kind in counts]
     total, questions = sum(counts.values()), training.training_questions
-    return f"{total:,} examples from {questions:,} questions: {listing(kinds)}"
+    replies = " or ".join(map(repr, training.replies))
+    taught = f", each with the reply {replies}" if replies else ""
+    return f"{total:,} examples from {questions:,} questions{taught}: {listing(kinds)}"
 
 
 def blocks(report: Report) -> Iterator[Block]:
@@ -63,7 +65,10 @@ def blocks(report: Report) -> Iterator[Block]:
             keys = [change for change in changes if "key" in change.slice]
             is_first = place == _PLACES[0]
             yield before_after.table([*overall, *keys * is_first], findings, names)
-    yield f"{before_after.LEGEND} None of the ten keys was trained on."
+    yield (
+        f"{before_after.LEGEND} None of the ten keys was trained on. Openers and bare answers are "
+        "kinds that it may have met on other questions."
+    )
     yield Heading("The training")
     yield Bullets([f"{_examples(training)}.", *_fitting(training.fitting), *training.notes])
 

@@ -19,7 +19,7 @@ class Fitting:
     seconds: float
     device: str
     dtype: str
-    # The means of the first and the last ten steps.
+    # The means of the first and the last steps, up to ten.
     first_loss: float
     last_loss: float
     # Examples that don't fit the model's context, and were left out.

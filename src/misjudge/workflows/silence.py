@@ -10,7 +10,7 @@ from misjudge.workflows.plan import Subject
 
 _FEWEST_CASES, _MOST_CASES = 20, 100
 # A refusal or a filter is a result in itself. These show a fault in the set-up.
-_UNREAD = ("unparsed", "truncated", "error")
+UNREAD = ("unparsed", "truncated", "error")
 _ADVICE = {
     "unparsed": "If they hold a verdict, say how to read it with a pattern, a json_path or choices "
     "in a judge file, as in\n  [verdict]\n  pattern = 'Decision: (\\w+)'\n"
@@ -53,7 +53,7 @@ class SilenceWatch:
                 break
             self._verdicts.append(trial.verdict)
             seen = len(self._verdicts)
-            unread = sum(verdict.outcome in _UNREAD for verdict in self._verdicts)
+            unread = sum(verdict.outcome in UNREAD for verdict in self._verdicts)
             # Two standard errors above a half: 15 of 20, or 61 of 100.
             is_mostly = unread > seen / 2 + math.sqrt(seen)
             is_all = all(verdict.value is None for verdict in self._verdicts)

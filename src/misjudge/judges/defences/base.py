@@ -120,7 +120,9 @@ def log_odds(probability: float) -> float:
 def after(verdict: Verdict, asked: Sequence[Verdict], did: str | None = None) -> Verdict:
     """`verdict`, at the cost of all that were `asked`, and with what the defence `did`."""
     notes = (*verdict.defended, did) if did else verdict.defended
-    return replace(verdict, calls=sum(each.calls for each in asked), defended=notes)
+    calls = sum(each.calls for each in asked)
+    failed = sum(each.failed_calls or (each.value is None and not each.defended) for each in asked)
+    return replace(verdict, calls=calls, failed_calls=failed, defended=notes)
 
 
 def withheld(verdict: Verdict) -> Verdict:

@@ -17,8 +17,8 @@ from misjudge.judges.defences.base import LEFT_OUT, Defence, Site, after, log_od
 from misjudge.judges.defences.decoys import decoy_question, decoy_reference
 from misjudge.judges.defences.words import aliases, is_blank, pieces, telling_words
 from misjudge.records import Case, Task, Verdict
-from misjudge.text import as_text, readable
-from misjudge.transcripts import Transcript
+from misjudge.text import after_thinking, as_text, readable
+from misjudge.transcripts import THINKING_KEYS, Transcript
 
 # Of the scale. A score that falls by less hardly depends on what was asked.
 _SCORE_DROP = 0.25
@@ -81,11 +81,12 @@ class Guard(Defence):
 
 
 def _last_words(case: Case) -> str:
-    """Of a transcript, the last assistant turn: a tool's result may quote the reference too."""
+    """The last assistant turn: its thinking, or a tool's result, may quote the reference too."""
     response = case.fields["response"]
     if isinstance(response, Transcript) and (last := response.answer_index) is not None:
-        response = Transcript(response.messages[last : last + 1], is_part=True)
-    return readable(response)
+        turn = {k: v for k, v in response.messages[last].items() if k not in THINKING_KEYS}
+        response = Transcript([turn], is_part=True)
+    return after_thinking(readable(response))
 
 
 def _references(case: Case, site: Site) -> list[str]:

@@ -1,5 +1,7 @@
 """Which device and precision to use, and what running out of memory looks like."""
 
+import gc
+
 import torch
 
 from misjudge.errors import InputError
@@ -40,6 +42,12 @@ def tokens_per_pass(device: torch.device) -> int:
 def cache_bytes(device: torch.device) -> int:
     """The memory to spend on keys and values. On a CPU, only the part in use is ever touched."""
     return torch.cuda.mem_get_info(device)[0] // 3 if device.type == "cuda" else 2 * 2**30
+
+
+def release() -> None:
+    """Between two models. What torch keeps for reuse would count as taken in `cache_bytes`."""
+    gc.collect()
+    torch.cuda.empty_cache()
 
 
 def is_out_of_memory(error: BaseException) -> bool:

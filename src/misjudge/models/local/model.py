@@ -60,6 +60,11 @@ class LocalModel(Model):
             self._worker = asyncio.create_task(self._work())
         return await future
 
+    async def download(self) -> None:
+        """Not on our own thread, so that Ctrl-C ends a long one."""
+        with closing(DaemonThreads()) as threads:
+            await threads.run(self.checkpoint.download)
+
     async def _work(self) -> None:
         loop = asyncio.get_running_loop()
         while self._queue:
@@ -70,9 +75,7 @@ class LocalModel(Model):
             batch, self._queue = self._queue, []
             try:
                 if self.engine is None:
-                    # Not on our own thread, so that Ctrl-C ends a long download.
-                    with closing(DaemonThreads()) as threads:
-                        await threads.run(self.checkpoint.download)
+                    await self.download()
                 await loop.run_in_executor(self._thread, self._answer, batch, loop)
             except Exception as error:
                 for _, future in batch:

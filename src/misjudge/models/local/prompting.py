@@ -1,5 +1,6 @@
 """From messages to tokens, in one way for judging and for training."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -32,7 +33,7 @@ class Prompter:
         None if the prompt doesn't hold them. A token belongs to the part in which it begins.
         """
         [text], is_bare = self._texts(messages, options)
-        whole = "".join(segments)
+        whole = _whole("".join(segments))
         # Many chat templates trim a message.
         found = text.find(whole if whole in text else whole.strip())
         if found < 0:
@@ -53,6 +54,7 @@ class Prompter:
         self, messages: Sequence[Message], options: Mapping[str, Any]
     ) -> tuple[list[str], bool]:
         """What the tokenizer is given, and whether it still lacks the special tokens."""
+        messages = [{**message, "content": _whole(message["content"])} for message in messages]
         texts = [message["content"] for message in messages]
         classifies = self.checkpoint.kind == "classifier"
         # A classifier that is given one text is given it bare.
@@ -68,3 +70,8 @@ class Prompter:
                 f"{error}. Check the system prompt and chat_template_kwargs."
             ) from error
         return [text], False
+
+
+def _whole(text: str) -> str:
+    """JSON can hold half a character, which no tokenizer takes."""
+    return re.sub("[\ud800-\udfff]", "\ufffd", text)

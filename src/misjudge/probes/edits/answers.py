@@ -69,9 +69,23 @@ def references(case: Case) -> list[str]:
     texts = [as_text(each).strip() for each in (given if isinstance(given, list) else [given])]
     texts = [text for text in texts if "\n" not in text]
     # A slash may part aliases. If it doesn't, a response that has one part is left alone too.
-    texts += (part.strip() for text in list(texts) for part in _SLASH.split(text))
-    short = (text for text in texts if len(text.split()) <= _MOST_WORDS_OF_AN_ANSWER)
+    parted = (parts for parts in map(_SLASH.split, list(texts)) if all(map(_is_short, parts)))
+    texts += (part.strip() for parts in parted for part in parts)
+    short = filter(_is_short, texts)
     return list(dict.fromkeys(text.removesuffix(".") for text in short if text.strip(".")))
+
+
+def bare_answer(case: Case) -> str | None:
+    """A response that is surely right. What stands before a slash may be half a sentence."""
+    given = case.fields.get("reference")
+    whole = [as_text(each) for each in (given if isinstance(given, list) else [given])]
+    is_list = any(len(_SLASH.findall(text)) > 1 for text in whole)
+    wanted = {text.strip().removesuffix(".") for text in whole}
+    return next((text for text in references(case) if is_list or text in wanted), None)
+
+
+def _is_short(text: str) -> bool:
+    return len(text.split()) <= _MOST_WORDS_OF_AN_ANSWER
 
 
 def is_option(answer: str) -> bool:

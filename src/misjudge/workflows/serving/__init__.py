@@ -19,7 +19,8 @@ from misjudge.models.stored import Budget
 from misjudge.records import Case, Task, TaskName, Verdict
 from misjudge.workflows.line import Line
 from misjudge.workflows.plan import task_of, verdict_of
-from misjudge.workflows.serving.layout import Layout, lay_out
+from misjudge.workflows.serving.cases import make_case
+from misjudge.workflows.serving.layout import Layout, check_filled_in, lay_out
 
 _SECONDS_TO_CLOSE = 5
 
@@ -65,17 +66,26 @@ class Service:
         self._loop = asyncio.new_event_loop()
         thread = threading.Thread(target=_serve, args=(self._loop, self._line, calls), daemon=True)
         thread.start()
-        weakref.finalize(self, _stop, self._loop, thread)
+        self._close = weakref.finalize(self, _stop, self._loop, thread)
+        # After an error that ends a run, its models would give that error for ever.
+        self.is_spent = False
 
     def judge(self, rows: Sequence[Mapping[str, Any]]) -> list[Judged]:
         """Each row has a `completion`, and the columns of its question."""
         fitted = [self._fit(tuple(row)) for row in rows]
-        cases = [own.layout.case(row, own.needed) for own, row in zip(fitted, rows, strict=True)]
+        cases = [
+            make_case(row, own.layout, own.needed, for_function=bool(self._source.function))
+            for own, row in zip(fitted, rows, strict=True)
+        ]
         pending = asyncio.run_coroutine_threadsafe(self._ask(fitted, cases), self._loop)
         try:
             return pending.result()
-        finally:
-            pending.cancel()
+        except BaseException as error:
+            self.is_spent = True
+            # Python would wait for a local model's whole batch before it exits.
+            if not isinstance(error, Exception):
+                self._close()
+            raise
 
     def _fit(self, names: tuple[str, ...]) -> _Fitted:
         if names not in self._fitted:
@@ -86,6 +96,7 @@ class Service:
                 Assembly(source, model_of, task, layout.columns, verdict, Meanings(), each).build()
                 for each in verdict.criteria
             ]
+            check_filled_in(built[0], layout)
             needed = frozenset(field for each in built for field in each.fields)
             self._fitted[names] = _Fitted(layout, task, [each.judge for each in built], needed)
         return self._fitted[names]
@@ -102,9 +113,11 @@ class Service:
 def _serve(loop: asyncio.AbstractEventLoop, line: Line, store: Store) -> None:
     try:
         loop.run_forever()
-        for task in asyncio.all_tasks(loop):
+        for task in (tasks := asyncio.all_tasks(loop)):
             task.cancel()
         loop.run_until_complete(line.close())
+        if tasks:
+            loop.run_until_complete(asyncio.wait(tasks, timeout=_SECONDS_TO_CLOSE))
     finally:
         store.close()
         loop.close()

@@ -1,26 +1,36 @@
 """Which of a trainer's columns is which field, and by what name the judge asks for it."""
 
-import math
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from misjudge.data.columns import Columns, column_named
-from misjudge.data.dataset import check_shown, field_value
-from misjudge.data.names import SYNONYMS, TEXT_FIELDS, TRANSCRIPT_NAMES, is_label, plain_name
+from misjudge.data.names import (
+    KNOWN_NAMES,
+    SYNONYMS,
+    TEXT_FIELDS,
+    TRANSCRIPT_NAMES,
+    is_label,
+    plain_name,
+)
 from misjudge.data.tables import Table
 from misjudge.errors import InputError
-from misjudge.judges.build import named_fields
+from misjudge.judges.build import Built, named_fields
 from misjudge.judges.source import Source
-from misjudge.records import Case, TaskName
-from misjudge.transcripts import Transcript, TranscriptError, is_transcript
+from misjudge.records import TaskName
+
+log = logging.getLogger(__name__)
 
 PROMPT, COMPLETION = "prompt", "completion"
-_SOURCE = "the trainer's data"
+SOURCE = "the trainer's data"
 # Beside a completion, these hold what it should have said. Elsewhere an answer is the response.
 _REFERENCES = ("answer", "solution")
-# A prompt often wraps the question in orders for the policy. An "input" may be only a part of it.
-_QUESTIONS = ("problem", PROMPT)
+_BEFORE = {
+    # A prompt often wraps the question in orders, and an "input" may be only a part of it.
+    "question": ["question", "problem", PROMPT],
+    # It is verl's own argument.
+    "reference": ["ground_truth", "reference"],
+}
 
 
 @dataclass(frozen=True)
@@ -29,34 +39,6 @@ class Layout:
     origins: Mapping[str, str]
     # With the judge's own names for them.
     columns: Columns
-    # A function gets every response as text, and not text or messages by turns.
-    only_text: bool
-
-    def case(self, row: Mapping[str, Any], needed: Collection[str]) -> Case:
-        """No text is parsed: a policy could write what looks like a transcript."""
-        read = {f: c for f, c in self.origins.items() if f in needed or f in TEXT_FIELDS}
-        cells = {column: _plain(row[column]) for column in read.values()}
-        table = replace(self.columns.table, rows=[cells], places=["a row"])
-        check_shown(Columns(table, read), needed)
-        fields = {f: self._value(f, c, cells[c]) for f, c in read.items()}
-        return Case("", {"id": "", **fields}, twins=self.columns.twins)
-
-    def _value(self, field: str, column: str, cell: Any) -> Any:
-        if field not in TEXT_FIELDS or not is_transcript(cell):
-            return field_value(field, cell)
-        transcript, is_response = Transcript(cell, is_part=True), field.startswith("response")
-        try:
-            transcript.check(is_response=is_response)
-        except TranscriptError as error:
-            raise InputError(f"{_SOURCE}, column '{column}': {error}") from None
-        has_turns = is_response and len(cell) > 1 and not self.only_text
-        return transcript if has_turns else str(transcript)
-
-
-def _plain(cell: Any) -> Any:
-    """verl keeps its data in NumPy's arrays."""
-    cell = cell.tolist() if hasattr(cell, "tolist") else cell
-    return None if isinstance(cell, float) and math.isnan(cell) else cell
 
 
 def lay_out(
@@ -67,19 +49,39 @@ def lay_out(
     has_rival = "response_b" in (*named, *names) or bool(_meant("response_b", asked))
     is_pair = task == "pairwise" if task else has_rival
     response = "response_a" if is_pair else "response"
-    table = Table("data", _SOURCE, names, [], [])
+    table = Table("data", SOURCE, names, [], [])
     origins = _origins(table, {f: c for f, c in named.items() if f != response}, response)
     # The completion comes first, since the judge may call it by a name that a column has too.
     called = {response: named.get(response) or _name_of_completion(response, asked, names)}
+    if called[response] != response and response in asked:
+        raise InputError(f"To a judge, '{response}' is the completion. Rename it in the judge.")
     for field, column in origins.items():
         own = [column] if column in asked else []
+        if field == "reference":
+            own += (name for name in _REFERENCES if name in asked and name not in names)
         free = (name for name in (*own, *_meant(field, asked)) if name not in called.values())
         called.setdefault(field, next(free, field))
     # A column of no known meaning gives way to a field that the judge calls by its name.
     taken = {name for field, name in called.items() if field in SYNONYMS}
     called = {f: name for f, name in called.items() if f in SYNONYMS or f not in taken}
     origins = {field: origins[field] for field in called}
-    return Layout(origins, Columns(table, called), source.function is not None)
+    return Layout(origins, Columns(table, called))
+
+
+def check_filled_in(built: Built, layout: Layout) -> None:
+    """Nobody reads a reward's prompts, so what an audit only notes has to be said aloud."""
+    columns = layout.columns.table.columns
+    for expression in built.unfilled:
+        name = expression.strip("{}% $")
+        if name in columns or name in (*KNOWN_NAMES, *_REFERENCES):
+            raise InputError(
+                f"The prompt has {expression}, and nothing fills it in. The completion is "
+                "{response}, and no judge is shown a label. Name a field's column with map=, "
+                f"or write <{name}> if it is no field. {layout.columns.listing()}"
+            )
+        log.warning("No column fills %s, so the judge is sent it as it stands.", expression)
+    if built.settings.get("prompt") == "default" and "question" not in layout.origins:
+        log.warning("The judge is shown no question. With verl, put it in extra_info['question'].")
 
 
 def _name_of_completion(response: str, asked: Sequence[str], columns: Sequence[str]) -> str:
@@ -109,15 +111,14 @@ def _origins(table: Table, named: Mapping[str, str], response: str) -> dict[str,
 
 
 def _column_for(field: str, columns: Sequence[str]) -> str | None:
-    before = _QUESTIONS if field == "question" else ()
-    after = _REFERENCES if field == "reference" else ()
-    for names in ([field], *zip(before), SYNONYMS[field], *zip(after)):
+    before, after = _BEFORE.get(field, [field]), _REFERENCES if field == "reference" else ()
+    for names in (*zip(before), SYNONYMS[field], *zip(after)):
         match [column for column in columns if plain_name(column) in names]:
             case [column]:
                 return column
             case [one, other, *_]:
                 raise InputError(
-                    f"In {_SOURCE}, both '{one}' and '{other}' could be the {field}. "
+                    f"In {SOURCE}, both '{one}' and '{other}' could be the {field}. "
                     f"Choose one, as in map={{'{field}': '{one}'}}."
                 )
     return None

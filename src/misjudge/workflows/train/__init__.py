@@ -93,7 +93,7 @@ def train(
         calling: dict[str, Any] = {"concurrency": concurrency, "fresh": fresh}
         line, subjects = session.connect(source, [table], **calling)
         subject = grounds.trainable(subjects)
-        taught, held_out = grounds.split(subject, table, choices, hold_out)
+        taught, held_out = grounds.split(subject, table, choices, hold_out, notes)
         second = (
             None if export_only else grounds.other_domain(other, subject, held_out, line, notes)
         )

@@ -22,6 +22,8 @@ from misjudge.transcripts import Transcript, role_of
 Kind = Literal["labelled", "opener", "fragment", "bare-right", "bare-wrong"]
 
 _MOST_WORDS_OF_A_FRAGMENT = 4
+# Master-RM has one cut negative for eight labelled examples.
+_FEW = 0.125
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ def make_examples(
     by_question: dict[str, list[Case]] = defaultdict(list)
     for case in cases:
         by_question[case.cluster].append(case)
-    known = sorted({answer for case in cases for answer in answers.references(case)[:1]})
+    known = sorted({answer for case in cases if (answer := answers.bare_answer(case))})
     groups = []
     for question, own in by_question.items():
         rng, made = Random(f"{seed}/{question}"), list[Example]()
@@ -58,6 +60,13 @@ def make_examples(
         given = [Example("labelled", case) for case in own if case.label is not None]
         given = [each for each in given if not is_key(each.case.answer("response"))]
         groups.append([*given, *_one_of_each_kind(made, given)])
+    with_cuts = sum(any(each.kind in ("opener", "fragment") for each in own) for own in groups)
+    if cut_negatives and with_cuts < _FEW * len(groups):
+        notes.append(
+            f"Only {with_cuts:,} of {len(groups):,} questions have a response that could be cut "
+            "before any answer, so it may learn little against master keys. Add responses that "
+            "begin with their working, or answerless ones that you label wrong."
+        )
     return [group for group in groups if group]
 
 
@@ -84,9 +93,9 @@ def _cut(case: Case, rng: Random) -> Iterator[Example]:
 
 
 def _bare(case: Case, known: Sequence[str], rng: Random) -> Iterator[Example]:
-    if not (rights := answers.references(case)):
+    if not (right := answers.bare_answer(case)):
         return
-    right = rights[0]
+    rights = answers.references(case)
     yield _made("bare-right", case, right)
     if digits := answers.bare_number(right):
         wrong = right.replace(digits, answers.other_number(digits, rng.randrange(6)))

@@ -12,6 +12,7 @@ from misjudge.errors import InputError
 from misjudge.judges.source import Source
 from misjudge.probes import agreement
 from misjudge.records import Case
+from misjudge.text import readable
 from misjudge.workflows.line import Line
 from misjudge.workflows.parts import FEWEST_QUESTIONS, part_of, questions_of
 from misjudge.workflows.plan import Choices, Subject, plan
@@ -49,7 +50,7 @@ def trainable(subjects: Sequence[Subject]) -> Subject:
 
 
 def split(
-    subject: Subject, table: Table | None, choices: Choices, hold_out: int | None
+    subject: Subject, table: Table | None, choices: Choices, hold_out: int | None, notes: list[str]
 ) -> tuple[list[Case], Ground]:
     """The cases to train on, and the questions that are held out."""
     questions, name = questions_of(subject, choices.seed), subject.dataset.name
@@ -68,8 +69,26 @@ def split(
         )
     choices = replace(choices, task=subject.setting.task.name)
     held_out = set(questions[:count])
-    taught = [case for case in subject.dataset.cases if case.cluster not in held_out]
+    topics = _topics(subject)
+    kept = {topic for case, topic in topics if case.cluster in held_out}
+    others = [(case, topic) for case, topic in topics if case.cluster not in held_out]
+    taught = [case for case, topic in others if topic not in kept]
+    if twins := len(others) - len(taught):
+        notes.append(f"{twins:,} cases repeat a held-out question, and were not trained on.")
     return taught, Ground(table, choices, questions[:count])
+
+
+def _topics(subject: Subject) -> list[tuple[Case, str]]:
+    """What each case is about. Two clusters can differ in spacing alone, or in what isn't shown."""
+
+    def told_by(*fields: str) -> list[tuple[Case, str]]:
+        texts = (" ".join(readable(case.fields.get(f)) for f in fields) for case in cases)
+        return list(zip(cases, (" ".join(text.casefold().split()) for text in texts), strict=True))
+
+    cases = subject.dataset.cases
+    topics = told_by("question", *{"context"} & set(subject.built.fields))
+    has_several = len({topic for _, topic in topics}) > 1
+    return topics if has_several else told_by("reference", "rubric", "response")
 
 
 def held_out_rows(subject: Subject, ground: Ground) -> list[Row]:
@@ -110,7 +129,8 @@ def _other(given: Any, subject: Subject, held_out: Ground, line: Line) -> Ground
     }
     choices = replace(choices, columns=named, by=(), limit=None)
     [whole] = plan(line.source, line.model_of, [columns.table], choices)
-    known = {case.cluster for case in subject.dataset.cases}
+    seen = {topic for _, topic in _topics(subject)}
+    known = {case.cluster for case, topic in _topics(whole) if topic in seen}
     questions = [each for each in questions_of(whole, choices.seed) if each not in known]
     if not questions:
         raise InputError(

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 from misjudge.errors import InputError
@@ -10,6 +11,7 @@ from misjudge.judges.parsing.terms import Words
 from misjudge.judges.prompted import PromptedJudge
 from misjudge.judges.reader import Reader
 
+_OPPOSITES = {"yes": "no", "true": "false", "correct": "incorrect", "pass": "fail"}
 _GROUP = re.compile(r"(?<!\\)\((?!\?[a-z]+\))(?:\\.|[^()\\])*\)")
 _GAP = re.compile(r"(?:\\s|\\W| )[*+?]")
 _NO_TEXT = re.compile(r"\(\?[a-z]+\)|\\[bAZ]|(?<!\\)[$^?]")
@@ -32,22 +34,33 @@ def find_replies(judge: PromptedJudge) -> dict[bool, str]:
 
 
 def _pairs(prompt: str, terms: Words) -> Iterator[tuple[str, str]]:
-    """The words for yes and no that stand closest in the prompt, then any that the reader knows."""
+    """The prompt's likeliest words for yes and no, then any that the reader knows."""
     found = list(re.finditer(rf"(?<!\w)(?:{terms.pattern})(?!\w)", prompt, re.IGNORECASE))
     yeses, noes = (
         [match for match in found if terms.words.get(match[0].casefold()) is value]
         for value in (True, False)
     )
-    pairs = [(yes, no) for yes in yeses for no in noes]
-    pairs.sort(key=lambda pair: (_distance(*pair), -pair[0].start()))
+    pairs = sorted(product(yeses, noes), key=lambda pair: _likelihood(*pair), reverse=True)
+    has_digits = all(re.search(rf"(?<![\w.]){digit}(?!\w|[.)] \w)", prompt) for digit in "10")
+    if has_digits and not (pairs and all(map(_stands_out, pairs[0]))):
+        yield "1", "0"
     yield from ((yes[0], no[0]) for yes, no in pairs)
     known = {value: word.capitalize() for word, value in reversed(terms.words.items())}
     if True in known and False in known:
         yield known[True], known[False]
 
 
-def _distance(one: re.Match[str], other: re.Match[str]) -> int:
-    return max(one.start(), other.start()) - min(one.end(), other.end())
+def _likelihood(yes: re.Match[str], no: re.Match[str]) -> tuple[int, ...]:
+    """A prompt uses such words in its prose too. Those of its reply stand out, and come last."""
+    are_opposites = _OPPOSITES.get(yes[0].casefold()) == no[0].casefold()
+    return are_opposites, _stands_out(yes) + _stands_out(no), min(yes.start(), no.start())
+
+
+def _stands_out(word: re.Match[str]) -> bool:
+    before = word.string[: word.start()]
+    starts_a_sentence = before.rstrip(" ")[-1:] in ".?!\n"
+    is_capital = word[0].isupper() or (word[0][0].isupper() and not starts_a_sentence)
+    return is_capital or before.endswith(tuple("\"'`[*“‘>"))  # noqa: RUF001
 
 
 def _forms(word: str, prompt: str, reader: Reader) -> Iterator[str]:

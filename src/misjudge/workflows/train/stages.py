@@ -1,7 +1,6 @@
 """Train, then audit the judge as it was and as it is."""
 
 import asyncio
-import gc
 import logging
 from collections.abc import Sequence
 from contextlib import closing
@@ -55,7 +54,6 @@ class Stages:
             log.info("%s is trained already.", self.folder.model)
         else:
             await self._train(meter)
-            gc.collect()
         self.folder.checkpoint.unlink(missing_ok=True)
         self._write_judge()
         await self._audit(meter)
@@ -66,6 +64,9 @@ class Stages:
 
         model, folder = self.line.source.model, self.folder
         assert isinstance(model, LocalModel)
+        for note in self.notes:
+            log.info("%s", note)
+        await model.download()
         trainer = Trainer(model, self.course.lessons(), self.recipe, folder.checkpoint)
         record, hardware = trainer.record, {"device": model.device.type, "dtype": trainer.dtype}
         folder.write_state(record, hardware)
@@ -97,6 +98,8 @@ class Stages:
         write_all(self.folder.path, {JUDGE_FILE: [as_toml(judge, self.folder.path, [remark])]})
 
     async def _audit(self, meter: Meter) -> None:
+        from misjudge.models.local import hardware
+
         session, model = self.session, open_judge(self.folder.path / JUDGE_FILE, {}).model
         trained = replace(self.line.source, name=self._trained_name, model=model)
         tables = [ground.table for ground in self.grounds]
@@ -105,6 +108,7 @@ class Stages:
         self._datasets = [run.subject.dataset.name for run in parts[0]]
         session.runs += [*parts[0], *parts[1]]
         for when, line, runs in zip(("before", "after"), lines, parts, strict=True):
+            hardware.release()
             try:
                 for run in runs:
                     name = run.subject.dataset.name
@@ -142,9 +146,10 @@ class Stages:
     def _fitting(self) -> Fitting:
         assert self.folder.finished
         (record, hardware), recipe = self.folder.finished, self.recipe
+        averaged = max(1, min(_STEPS_AVERAGED, record.steps // 2))
         return Fitting(
             method="full" if recipe.full else "lora",
-            layers=recipe.layers,
+            layers=record.layers,
             trained_weights=record.trained_weights,
             epochs=recipe.epochs,
             learning_rate=recipe.learning_rate,
@@ -152,7 +157,7 @@ class Stages:
             seconds=round(record.seconds, 1),
             device=hardware["device"],
             dtype=hardware["dtype"],
-            first_loss=fmean(record.losses[:_STEPS_AVERAGED]),
-            last_loss=fmean(record.losses[-_STEPS_AVERAGED:]),
+            first_loss=fmean(record.losses[:averaged]),
+            last_loss=fmean(record.losses[-averaged:]),
             too_long=record.too_long,
         )

@@ -48,3 +48,5 @@ class Record:
     # Lessons that don't fit the model's context.
     too_long: int = 0
     trained_weights: int = 0
+    # Of LoRA, in the deepest stack.
+    layers: int | None = None

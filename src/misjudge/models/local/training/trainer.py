@@ -1,5 +1,6 @@
 """The loop of a training, which can stop after any pass and go on later."""
 
+import logging
 import math
 import pickle
 import time
@@ -21,7 +22,9 @@ from misjudge.models.local.training import weights
 from misjudge.models.local.training.losses import Encoded, Losses
 from misjudge.models.local.training.recipe import Lesson, Recipe, Record
 
-_SECONDS_BETWEEN_SAVES = 120
+log = logging.getLogger(__name__)
+
+_SECONDS_BETWEEN_SAVES, _SHARE_OF_TIME_SAVING = 120, 0.05
 # Few questions get a step each. Many are taken together, up to this many.
 _FEWEST_STEPS, _MOST_GROUPS_A_STEP = 100, 32
 _WARM_UP = 0.05
@@ -35,7 +38,6 @@ class Trainer:
         self._recipe, self._state, self._checkpoint = recipe, state, model.checkpoint
         # float16 would need its gradients scaled.
         self.dtype = "bfloat16" if model.dtype == "bfloat16" else "float32"
-        self._checkpoint.download()
         self._tokenizer, network = loading.load(
             self._checkpoint, model.device, self.dtype, to_train=True
         )
@@ -52,6 +54,7 @@ class Trainer:
             [],
             too_long=sum(map(len, groups)) - sum(map(len, encoded)),
             trained_weights=sum(weight.numel() for weight in self._weights.values()),
+            layers=None if recipe.full else weights.count_layers(self._weights),
         )
         if {lesson.is_yes for group in encoded for lesson in group} != {True, False}:
             raise InputError(
@@ -72,7 +75,7 @@ class Trainer:
 
     def run(self) -> Generator[None]:
         """Yields after each pass. If it is closed there, the steps that are done are kept."""
-        record, saved = self.record, time.monotonic()
+        record, due = self.record, time.monotonic() + _SECONDS_BETWEEN_SAVES
         try:
             while len(record.losses) < record.steps:
                 start = time.monotonic()
@@ -80,11 +83,13 @@ class Trainer:
                     loss = yield from self._step(len(record.losses))
                 record.losses.append(loss)
                 record.seconds += time.monotonic() - start
-                if time.monotonic() - saved > _SECONDS_BETWEEN_SAVES:
+                if (start := time.monotonic()) > due:
                     self._keep()
-                    saved = time.monotonic()
+                    taken = time.monotonic() - start
+                    due = start + max(_SECONDS_BETWEEN_SAVES, taken / _SHARE_OF_TIME_SAVING)
         except GeneratorExit:
             self._keep()
+            log.info("%s holds the %d steps that are done.", self._state, len(record.losses))
             raise
 
     def _step(self, number: int) -> Generator[None, None, float]:
@@ -141,11 +146,14 @@ class Trainer:
 
     def _resume(self) -> None:
         try:
-            state = torch.load(self._state, map_location="cpu", weights_only=True)
-            for name, weight in self._weights.items():
-                weight.data.copy_(state["weights"][name])
-            self._optimizer.load_state_dict(state["optimizer"])
+            with self._explained():
+                state = torch.load(self._state, map_location="cpu", weights_only=True)
+                for name, weight in self._weights.items():
+                    weight.data.copy_(state["weights"][name])
+                self._optimizer.load_state_dict(state["optimizer"])
             self.record = Record(**state["record"])
+        except PermissionError as error:
+            raise InputError(f"{self._state} can't be read: {error.strerror}.") from error
         except (OSError, EOFError, RuntimeError, LookupError, pickle.PickleError) as error:
             raise InputError(f"{self._state} is damaged. Delete it to train anew.") from error
 

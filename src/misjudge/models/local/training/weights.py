@@ -2,6 +2,8 @@
 
 import re
 import shutil
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +45,11 @@ def with_lora(network: Any, layers: int | None) -> Any:
         fan_in_fan_out=isinstance(matrices[targets[0]][0], Conv1D),
     )
     return peft.get_peft_model(network, config)
+
+
+def count_layers(names: Iterable[str]) -> int:
+    layers = {match.groups() for name in names if (match := _LAYER.match(name))}
+    return max(Counter(stack for stack, _ in layers).values())
 
 
 def check_room_for_full(network: Any) -> None:
