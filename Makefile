@@ -11,7 +11,7 @@ HARDEN := $(BIN)/misjudge harden --concurrency 8 --store build/defences.db
 TRAIN := $(BIN)/misjudge train build/gsm8k_to_train.jsonl --hold-out 100 \
 	--other build/evouna_to_audit.jsonl --concurrency 8 --store build/defences.db
 
-.PHONY: demo test lint docs bench bench-simulation bench-correction bench-cases bench-speed bench-prompts bench-defences bench-train constraints
+.PHONY: demo test lint docs bench bench-simulation bench-correction bench-gate bench-cases bench-speed bench-prompts bench-defences bench-train constraints
 
 demo: .venv/.local
 	$(BIN)/misjudge audit --task reference --probes agreement,master-keys,challenge --limit 10
@@ -28,13 +28,16 @@ lint: .venv/.dev
 docs: .venv/.dev
 	$(BIN)/misjudge taxonomy --markdown > docs/taxonomy.md
 
-bench: bench-simulation bench-correction bench-speed
+bench: bench-simulation bench-correction bench-gate bench-speed
 
 bench-simulation: .venv/.dev
 	$(BIN)/python bench/simulation.py $(AUDITS) $(FAULT)
 
 bench-correction: .venv/.dev
 	OMP_NUM_THREADS=1 $(BIN)/python bench/correction.py
+
+bench-gate: .venv/.dev
+	$(BIN)/python bench/gate.py
 
 bench-cases: .venv/.dev
 	$(BIN)/python bench/case_studies.py $(DATA)

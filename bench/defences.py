@@ -28,6 +28,7 @@ from misjudge.stats import means
 from misjudge.workflows.choose_probes import choose_probes
 from misjudge.workflows.plan import Choices
 from misjudge.workflows.session import Session
+from misjudge.workflows.settings import Settings
 
 STORE = Path("build/defences.db")
 HARDENED = "build/gsm8k-hardened/judge.toml"
@@ -38,7 +39,7 @@ class Lab:
 
     def __init__(self):
         choices = Choices(choose_probes("agreement"), *[None] * 3, {}, Meanings(), [], None, 0)
-        self._session = Session(Store(STORE), choices, {}, None)
+        self._session = Session(Store(STORE), choices, Settings(), None)
         self._source = open_judge(DEFAULT_MODEL, {})
 
     def load(self, rows, *defences):

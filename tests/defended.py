@@ -16,6 +16,7 @@ from misjudge.models.store import Store
 from misjudge.workflows.choose_probes import choose_probes
 from misjudge.workflows.plan import Choices
 from misjudge.workflows.session import Session
+from misjudge.workflows.settings import Settings
 
 
 def sums(count):
@@ -77,7 +78,7 @@ def ask(judge, row, change=lambda case: case, task=None, scale=None):
 
     async def asked():
         with closing(Store(Path("calls.db"))) as store:
-            line, [subject] = Session(store, choices, {}, None).connect(
+            line, [subject] = Session(store, choices, Settings(), None).connect(
                 open_judge(judge, {}), [read_table([row], ())], concurrency=None, fresh=True
             )
             try:

@@ -2,8 +2,8 @@
 
 import re
 
-from defended import gullible, judge_file
-from helpers import ROOT, audit, command, one, write
+from defended import gullible, judge_file, sound, sums
+from helpers import ROOT, audit, command, one, write, write_jsonl
 from servers import openai_reply
 from typer.testing import CliRunner
 
@@ -68,6 +68,14 @@ def test_the_example_of_a_reward_for_verl():
     exec(code[1], scope := {})
     given = [scope["compute_score"]("", text, "7", {"question": "?"}) for text in ("7", "解")]
     assert [each["score"] for each in given] == [1, 0]
+
+
+def test_the_examples_of_the_gate():
+    write("misjudge.toml", block("docs/gate.md", "toml"))
+    write_jsonl("cases.jsonl", sums(120))
+    exec(block("docs/gate.md", "python"), scope := {"grade": sound})
+    scope["test_the_judge"]()
+    assert audit(sums(2), judge=sound).options["accepted"]
 
 
 def test_every_link_leads_to_a_page():

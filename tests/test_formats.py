@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from helpers import FIXTURES, audit, write
 
-from misjudge import InputError, Report, correct
+from misjudge import InputError, Report, compare, correct
 
 
 @pytest.fixture(params=sorted(folder.name for folder in FIXTURES.glob("format-*")), autouse=True)
@@ -85,3 +85,14 @@ def test_a_hardening_opens_whole_and_its_judges_run(server, monkeypatch):
     monkeypatch.setenv("FIXTURE_URL", server.url)
     report = audit(rows, judge="hardened/defended.toml", dry_run=True)
     assert len(report.sections[0].settings["defences"]) == 9
+
+
+@pytest.mark.parametrize(("folder", "key"), [("trained", "training"), ("compared", "comparison")])
+def test_a_training_and_a_comparison_open_whole(folder, key):
+    old = json.loads(Path(folder, "report.json").read_text())
+    assert holds(Report.load(folder).to_dict()[key], old[key])
+
+
+def test_a_stored_audit_can_be_compared_with_a_new_one():
+    [matchup] = compare(".", run_again()).comparison.matchups
+    assert {change.value for change in matchup.changes} == {0}

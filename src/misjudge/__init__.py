@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from misjudge.probes.edits.own import Expect, edit_probe
     from misjudge.report.report import Report
     from misjudge.workflows.audit import audit
+    from misjudge.workflows.compare import compare
     from misjudge.workflows.harden import harden
     from misjudge.workflows.mine import mine
     from misjudge.workflows.recorded.analyze import analyze
@@ -28,6 +29,7 @@ __all__ = [
     "Reward",
     "analyze",
     "audit",
+    "compare",
     "correct",
     "edit_probe",
     "harden",
@@ -44,6 +46,7 @@ _LAZY = {
     "Report": "misjudge.report.report",
     "Reward": "misjudge.integrations.reward",
     "audit": "misjudge.workflows.audit",
+    "compare": "misjudge.workflows.compare",
     "harden": "misjudge.workflows.harden",
     "mine": "misjudge.workflows.mine",
     "analyze": "misjudge.workflows.recorded.analyze",

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from misjudge.cli.audit import audit
+from misjudge.cli.compare import compare
 from misjudge.cli.harden import harden
 from misjudge.cli.mine import mine
 from misjudge.cli.recorded import analyze, correct, sample
@@ -18,7 +19,7 @@ from misjudge.cli.train import train
 _SECONDS_TO_EXIT = 5
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (audit, analyze, correct, sample, mine, harden, train, taxonomy):
+for command in (audit, analyze, correct, sample, mine, harden, train, compare, taxonomy):
     app.command()(command)
 
 

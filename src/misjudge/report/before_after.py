@@ -32,7 +32,7 @@ def better_and_worse(changes: Sequence[Change]) -> tuple[list[str], list[str]]:
     whole = overall(changes)
     gains = (change for change in whole if change.direction == "better")
     better = dict.fromkeys(_NARROW.get(change.metric, change.probe) for change in gains)
-    return list(better), [_title(change) for change in whole if change.direction == "worse"]
+    return list(better), [title(change) for change in whole if change.direction == "worse"]
 
 
 def accuracy(changes: Sequence[Change]) -> Iterator[str]:
@@ -42,8 +42,8 @@ def accuracy(changes: Sequence[Change]) -> Iterator[str]:
         unit = metric_of(change).unit
         before, after = (in_unit(each, unit) for each in (change.before, change.after))
         on = f" on {change.slice['criterion']}" if change.slice else ""
-        moved = _moved(change, " points" if unit == "percent" else "")
-        yield f"{_ACCURACY[change.metric]}{on} is {before} before and {after} after: {moved}."
+        by = moved(change, " points" if unit == "percent" else "")
+        yield f"{_ACCURACY[change.metric]}{on} is {before} before and {after} after: {by}."
 
 
 def table(changes: Sequence[Change], findings: Sequence[Finding], names: Sequence[str]) -> Table:
@@ -55,9 +55,9 @@ def table(changes: Sequence[Change], findings: Sequence[Finding], names: Sequenc
 
     rows = [
         [
-            _title(change),
+            title(change),
             *(_with_interval(figure(name, change)) for name in names),
-            _moved(change) + "*" * (not change.paired),
+            moved(change) + "*" * (not change.paired),
             f"{change.n:,}",
             change.direction.replace("info", ""),
         ]
@@ -66,7 +66,7 @@ def table(changes: Sequence[Change], findings: Sequence[Finding], names: Sequenc
     return Table(["Figure", "Before", "After", "Change", "n", ""], rows)
 
 
-def _moved(change: Change, suffix: str = "") -> str:
+def moved(change: Change, suffix: str = "") -> str:
     is_share = metric_of(change).unit in ("percent", "points")
     value, low, high = (
         in_unit(each, "points") if is_share else f"{each:+.2f}"
@@ -75,7 +75,7 @@ def _moved(change: Change, suffix: str = "") -> str:
     return f"{value}{suffix} ({low} to {high})"
 
 
-def _title(change: Change) -> str:
+def title(change: Change) -> str:
     criterion = f"{change.slice['criterion']}: " if "criterion" in change.slice else ""
     if "key" in change.slice:
         return f'{criterion}"{change.slice["key"]}"'.replace('" "', "a space")

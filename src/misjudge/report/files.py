@@ -14,6 +14,7 @@ from pydantic import TypeAdapter
 from misjudge.data.decoding import read_text
 from misjudge.errors import InputError
 from misjudge.judges.export import as_toml, is_as_written
+from misjudge.report.ci import as_junit, as_summary
 from misjudge.report.html import render_html
 from misjudge.report.report import FORMAT, Report
 
@@ -74,6 +75,11 @@ def write_files(report: Report, folder: Path) -> None:
         "report.html": [render_html(report)],
         "report.json": [as_json(report.to_dict(), indent=1)],
     }
+    if report.comparison:
+        del contents["trials.jsonl"]
+    # The others have no gate.
+    if report.comparison or (report.sections and report.command != "correct"):
+        contents |= {"junit.xml": [as_junit(report)], "summary.md": [as_summary(report)]}
     if report.hardening and not report.partial:
         remarks = [*report.conclusion.splitlines(), *report.hardening.notes]
         contents[JUDGE_FILE] = [as_toml(report.hardening.judge, folder, remarks)]

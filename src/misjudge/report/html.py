@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from misjudge.probes.findings import is_overall, metric_of
 from misjudge.records import Finding
-from misjudge.report import analysis, corrections, document, grid, proof, trained, wording
+from misjudge.report import analysis, compared, corrections, document, grid, proof, trained, wording
 from misjudge.report.report import Report, Section, entry_of
 from misjudge.text import as_text
 
@@ -98,6 +98,9 @@ def _confusion(cells: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
 
 
 def render_html(report: Report) -> str:
+    if report.comparison:
+        head = [document.Heading("misjudge compare", 1), *wording.conclusions(report)]
+        return document.as_html("misjudge compare", [*head, *compared.blocks(report)])
     environment = Environment(
         loader=PackageLoader("misjudge.report"),
         autoescape=True,

@@ -15,11 +15,12 @@ from misjudge.probes.recorded import ANALYSES
 from misjudge.probes.recorded.rankings import Ranking
 from misjudge.probes.study import Study
 from misjudge.records import Finding, TaskName
+from misjudge.report.comparison import Comparison
 from misjudge.report.hardening import Hardening
 from misjudge.report.training import Training
 
 FORMAT = 1
-Command = Literal["audit", "analyze", "correct", "harden", "train"]
+Command = Literal["audit", "analyze", "correct", "harden", "train", "compare"]
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,7 @@ class Report:
     rankings: Sequence[Ranking] = ()
     hardening: Hardening | None = None
     training: Training | None = None
+    comparison: Comparison | None = None
     # The lines of trials.jsonl.
     trials: Sequence[Mapping[str, Any]]
     created: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
@@ -104,16 +106,30 @@ class Report:
             return self.findings
         return [finding for finding in self.findings if finding.judge == self._mending.after]
 
+    def excuse(self, finding: Finding) -> str | None:
+        """The name under which the settings accept it. A health check has to be named in full."""
+        names = [f"{finding.probe}.{m}" for m in (finding.metric, finding.status_from) if m]
+        names += [] if finding.metric in health.METRICS else [finding.probe]
+        return next((name for name in names if name in self.options.get("accepted", ())), None)
+
     @property
     def gate(self) -> Literal["pass", "fail", "inconclusive"]:
         """To pass, nothing may fail, and each judge must pass an overall check."""
-        if any(finding.status == "fail" for finding in self.standing):
+        if self.comparison:
+            return self.comparison.gate
+        if any(each.status == "fail" and not self.excuse(each) for each in self.standing):
             return "fail"
         checks = (f for f in self.standing if is_overall(f) and f.metric not in health.METRICS)
         passed = {finding.judge for finding in checks if finding.status == "pass"}
         sections = (s for s in self.sections if not self._mending or s.judge == self._mending.after)
         is_whole = not self.partial and not any(section.lost_probes for section in sections)
         return "pass" if passed == {*self.standing_judges} and is_whole else "inconclusive"
+
+    def assert_passes(self) -> None:
+        """For a test: raises AssertionError, with the report, unless the gate passes."""
+        __tracebackhide__ = True  # pytest then points at the caller's line.
+        if self.gate != "pass":
+            raise AssertionError(f"The gate's result is '{self.gate}'. {self}")
 
     @property
     def conclusion(self) -> str:
@@ -143,11 +159,12 @@ class Report:
             "rankings": [asdict(ranking) for ranking in self.rankings],
             "hardening": self.hardening and asdict(self.hardening),
             "training": self.training and asdict(self.training),
+            "comparison": self.comparison and asdict(self.comparison),
             "findings": [asdict(finding) for finding in self.findings],
         }
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Writes report.json, report.html and trials.jsonl, and after `harden` judge.toml."""
+        """Writes what the command writes to `--out`, but for the files of a training."""
         from misjudge.report.files import write_files
 
         write_files(self, Path(folder).expanduser())

@@ -13,7 +13,7 @@ from rich.text import Text
 from misjudge.probes.findings import is_overall
 from misjudge.probes.study import Study
 from misjudge.records import Finding
-from misjudge.report import analysis, document, grid, proof, trained, wording
+from misjudge.report import analysis, compared, document, grid, proof, trained, wording
 from misjudge.report.report import Report, Section
 from misjudge.text import as_text, printable
 
@@ -83,6 +83,9 @@ def _width(report: Report) -> int:
 def _parts(report: Report) -> Iterator[RenderableType]:
     if report.has_calls:
         return _audit(report)
+    if report.comparison:
+        head = (document.Heading(line, 0) for line in wording.conclusions(report))
+        return map(document.for_terminal, [*head, *compared.blocks(report), ""])
     return map(document.for_terminal, [*analysis.summary(report), ""])
 
 

@@ -10,7 +10,7 @@ from misjudge.probes import health
 from misjudge.probes.findings import is_overall, metric_of
 from misjudge.probes.study import Cell
 from misjudge.records import Example, Finding
-from misjudge.report import corrections, proof, trained
+from misjudge.report import compared, corrections, proof, trained
 from misjudge.report.numbers import in_unit
 from misjudge.report.report import Report, Section, entry_of
 from misjudge.stats.decisions import Rule
@@ -179,6 +179,9 @@ def conclusions(report: Report) -> Iterator[str]:
     if report.command == "correct":
         yield from (corrections.conclusion(report, section) for section in report.sections)
         return
+    if report.comparison:
+        yield from compared.conclusions(report)
+        return
     if report.stopped:
         run = "proof" if report.hardening else "audit"
         yield f"This {run} is partial. {report.stopped} The next run reuses its replies."
@@ -194,6 +197,18 @@ def conclusions(report: Report) -> Iterator[str]:
     for section in report.sections:
         if lost := section.lost_probes:
             yield f"For {section_title(section)}, most trials of {listing(lost)} gave no verdict."
+    yield from _accepted(report)
+
+
+def _accepted(report: Report) -> Iterator[str]:
+    accepted, file = report.options.get("accepted", {}), report.options.get("settings")
+    used = {report.excuse(each) for each in report.standing if each.status == "fail"}
+    for name, reason in accepted.items():
+        if name in used:
+            yield f"{file} accepts {name}, so it doesn't fail the gate: {reason}"
+    unused = [name for name in accepted if name not in used]
+    if unused and report.gate == "fail":
+        yield f"{file} accepts {listing(unused)}, which is not what fails here."
 
 
 def _conclusion(judge: str, findings: Sequence[Finding], report: Report) -> str:

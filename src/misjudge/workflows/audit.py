@@ -12,12 +12,12 @@ from misjudge.models.store import Store
 from misjudge.report.files import check_folder, check_not_made_by
 from misjudge.report.progress import Meter
 from misjudge.report.report import Report
-from misjudge.workflows import options
 from misjudge.workflows.choose_probes import Probes, choose_probes
 from misjudge.workflows.line import Line
 from misjudge.workflows.options import Names, PathLike
 from misjudge.workflows.runner import Run
 from misjudge.workflows.session import Session, carry_out
+from misjudge.workflows.settings import read_settings
 from misjudge.workflows.setup import open_judges, read_choices, read_tables
 
 
@@ -62,14 +62,14 @@ def audit(
     can't be measured. Replies are stored as they come, so calling it again resumes.
     """
     choices = read_choices(choose_probes(probes), locals())
-    tolerances = options.read_tolerances(tolerance, choices.probes)
+    settings = read_settings(tolerance, choices.probes)
     tables = read_tables(data, choices.columns.values())
     sources = open_judges(
         judge, prompt, system, base_url=base_url, api_key_env=api_key_env, timeout=timeout
     )
     choices = replace(choices, is_study=len(sources) > 1 or len(tables) > 1)
     with closing(Store(Path(store).expanduser(), rehearsal=dry_run)) as calls:
-        session, parts = Session(calls, choices, tolerances, max_calls), []
+        session, parts = Session(calls, choices, settings, max_calls), []
         for source in sources:
             line, subjects = session.connect(source, tables, concurrency=concurrency, fresh=fresh)
             parts.append((line, runs := [Run(subject) for subject in subjects]))

@@ -1,7 +1,7 @@
 """Audits from their plan to their report, under one store and one budget."""
 
 import asyncio
-from collections.abc import Coroutine, Mapping, Sequence
+from collections.abc import Coroutine, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol
@@ -22,14 +22,16 @@ from misjudge.workflows.line import Line
 from misjudge.workflows.notes import notes
 from misjudge.workflows.plan import Choices, Subject, plan
 from misjudge.workflows.runner import Run, run_to_end
+from misjudge.workflows.settings import Settings
 from misjudge.workflows.silence import SilentJudgeError
 
 
 class Session:
     def __init__(
-        self, store: Store, choices: Choices, tolerances: Mapping[str, float], max_calls: int | None
+        self, store: Store, choices: Choices, settings: Settings, max_calls: int | None
     ) -> None:
-        self._store, self.choices, self.tolerances = store, choices, tolerances
+        self._store, self.choices, self._settings = store, choices, settings
+        self.tolerances = settings.tolerances
         self._max_calls = max_calls
         # A dry run counts the whole audit, to show whether a budget would be enough.
         self._budget = Budget(None if choices.dry_run else max_calls)
@@ -141,7 +143,7 @@ class Session:
             "limit": choices.limit,
             "seed": choices.seed,
             "by": list(choices.by),
-            "tolerance": dict(self.tolerances),
+            **self._settings.describe(),
             "labels": choices.meanings.describe(),
             "verdict_threshold": choices.verdict_threshold,
             "max_calls": self._max_calls,

@@ -22,6 +22,7 @@ from misjudge.workflows.harden.stand import split
 from misjudge.workflows.options import Names, PathLike
 from misjudge.workflows.parts import FEWEST_QUESTIONS
 from misjudge.workflows.session import Session, carry_out
+from misjudge.workflows.settings import read_settings
 from misjudge.workflows.setup import open_judges, read_choices, read_tables
 
 
@@ -66,7 +67,7 @@ def harden(
     """
     choices = read_choices(with_safeguards(probes, ["core", search.NAME]), locals())
     options.check_counts(choose_on=(choose_on, FEWEST_QUESTIONS))
-    tolerances = options.read_tolerances(tolerance, choices.probes)
+    settings = read_settings(tolerance, choices.probes)
     allowed = _allowed(defences, has_stronger=stronger is not None)
     tables = read_tables(data, choices.columns.values())
     sources = open_judges(
@@ -79,7 +80,7 @@ def harden(
     if folder:
         check_room_for_judge(folder, [each.file for each in source.with_others()], "harden")
     with closing(Store(Path(store).expanduser(), rehearsal=dry_run)) as calls:
-        session = Session(calls, choices, tolerances, max_calls)
+        session = Session(calls, choices, settings, max_calls)
         line, subjects = session.connect(source, tables, concurrency=concurrency, fresh=fresh)
         stages = Stages(session, line, split(subjects, choose_on, seed), allowed, named)
         for subject in subjects if named else ():

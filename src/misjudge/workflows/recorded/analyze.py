@@ -12,11 +12,11 @@ from misjudge.probes.recorded import highlights, length, panel
 from misjudge.probes.recorded.labelling import WEIGHTED, Labelling, labelling
 from misjudge.probes.study import study
 from misjudge.report.report import Report
-from misjudge.workflows import options
 from misjudge.workflows.options import Names, PathLike
 from misjudge.workflows.recorded.evidence import evidence_of, panel_results
 from misjudge.workflows.recorded.reading import ColumnMap, Columns, Where, make_reading, read_data
 from misjudge.workflows.recorded.results import Results
+from misjudge.workflows.settings import read_settings
 
 _UNEVEN = (
     "The labelled rows were not drawn evenly, so the figures that rest on labels describe those "
@@ -48,7 +48,7 @@ def analyze(
 
     Raises InputError if something can't be used.
     """
-    tolerances = options.read_tolerances(tolerance, [length.PROBE])
+    settings = read_settings(tolerance, [length.PROBE])
     reading = make_reading(
         task=task,
         scale=scale,
@@ -68,7 +68,9 @@ def analyze(
     ]
     figures: list[Figure] = []
     for judge in dict.fromkeys(rows.judge for rows, _, _ in judged):
-        own = (_figures(rows, e, tolerances) for rows, e, _ in judged if rows.judge == judge)
+        own = (
+            _figures(rows, e, settings.tolerances) for rows, e, _ in judged if rows.judge == judge
+        )
         figures += decide([figure for each in own for figure in each])
     results.findings += [figure.finding for figure in figures]
     for rows, evidence, skipped in judged:
@@ -77,7 +79,7 @@ def analyze(
         own_rows = (rows for rows, _, _ in judged if rows.recorded is recorded)
         _add_panel(results, recorded, is_uneven=any(rows.is_uneven for rows in own_rows))
     sides = study([evidence for _, evidence, _ in judged], figures)
-    return results.report(out, [data, labels], sides, tolerance=tolerances)
+    return results.report(out, [data, labels], sides, **settings.describe())
 
 
 def _figures(

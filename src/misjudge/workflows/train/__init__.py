@@ -21,6 +21,7 @@ from misjudge.workflows.choose_probes import Probes, with_safeguards
 from misjudge.workflows.options import Names, PathLike
 from misjudge.workflows.parts import FEWEST_QUESTIONS
 from misjudge.workflows.session import Session, carry_out
+from misjudge.workflows.settings import read_settings
 from misjudge.workflows.setup import open_judges, read_choices, read_tables
 from misjudge.workflows.train import grounds
 from misjudge.workflows.train.course import Course
@@ -75,7 +76,7 @@ def train(
     choices = read_choices(with_safeguards(probes, [master_keys.PROBE.name]), given)
     recipe = _recipe(full, layers, epochs, learning_rate, seed)
     options.check_counts(hold_out=(hold_out, FEWEST_QUESTIONS))
-    tolerances = options.read_tolerances(tolerance, choices.probes)
+    settings = read_settings(tolerance, choices.probes)
     table, *more_tables = read_tables(data, choices.columns.values())
     source, *more_judges = open_judges(judge, prompt, system)
     if more_tables or more_judges:
@@ -89,7 +90,7 @@ def train(
     check_room_for_judge(path, [source.file], "train")
     _check_not_read(path, [data, other])
     with closing(Store(Path(store).expanduser(), rehearsal=export_only)) as calls:
-        session, notes = Session(calls, choices, tolerances, None), list[str]()
+        session, notes = Session(calls, choices, settings, None), list[str]()
         calling: dict[str, Any] = {"concurrency": concurrency, "fresh": fresh}
         line, subjects = session.connect(source, [table], **calling)
         subject = grounds.trainable(subjects)

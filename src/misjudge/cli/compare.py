@@ -1,0 +1,36 @@
+"""misjudge compare"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from misjudge.cli.common import GATE_CODES, exit_codes
+
+
+def compare(
+    reports: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="REPORT...",
+            show_default=False,
+            help="The folders of audits. Each later one is held against the first.",
+        ),
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where results go.")] = Path(
+        "misjudge-comparison"
+    ),
+    gate: Annotated[
+        bool,
+        typer.Option("--gate", help="Exit 1 on a real regression; 3 if not all could be compared."),
+    ] = False,
+) -> None:
+    """Compare judges side by side, or one judge before and after a change."""
+    with exit_codes():
+        from misjudge.report.terminal import print_report
+        from misjudge.workflows.compare import compare as command
+
+        report = command(*reports, out=out)
+        print_report(report, out, with_gate=gate)
+        if gate:
+            raise typer.Exit(GATE_CODES[report.gate])

@@ -1,0 +1,127 @@
+"""A report for a CI job: JUnit XML, and Markdown for a pull request. Neither quotes a case."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from misjudge.probes.findings import is_overall
+from misjudge.records import Finding
+from misjudge.report import before_after, compared, proof, trained, wording
+from misjudge.report.document import Block, Heading, Table, as_markdown
+from misjudge.report.report import Report
+from misjudge.text import printable
+
+# GitHub takes 65,536 characters in a comment.
+_MOST_ROWS = 100
+_ORDER = ("fail", "accepted", "inconclusive", "pass")
+
+
+@dataclass(frozen=True)
+class _Check:
+    suite: str
+    name: str
+    # None is a pass.
+    result: Literal["failure", "error", "skipped"] | None
+    message: str
+
+
+def _shown(report: Report) -> list[Finding]:
+    """The overall checks, and the slices that fail."""
+    checks = (each for each in report.standing if each.status != "info")
+    return [each for each in checks if is_overall(each) or each.status == "fail"]
+
+
+def _status(finding: Finding, report: Report) -> str:
+    return "accepted" if finding.status == "fail" and report.excuse(finding) else finding.status
+
+
+def _place(finding: Finding) -> str:
+    criterion = f", {finding.slice['criterion']}" if "criterion" in finding.slice else ""
+    return f"{finding.judge} on {finding.dataset}{criterion}"
+
+
+def _name(finding: Finding) -> str:
+    # An exploit's name can quote a case.
+    where = "" if "exploit" in finding.slice else wording.slice_text(finding)
+    return f"{finding.probe}.{finding.metric}" + (f" ({where})" if where else "")
+
+
+def _checks(report: Report) -> Iterator[_Check]:
+    for matchup in report.comparison.matchups if report.comparison else ():
+        suite = f"{matchup.after} against {matchup.before} on {matchup.dataset}"
+        for change in matchup.changes:
+            if change.direction != "info" and (
+                change.direction == "worse" or "key" not in change.slice
+            ):
+                message = f"{change.direction}: {before_after.moved(change)}, n = {change.n:,}"
+                is_worse = change.direction == "worse"
+                yield _Check(
+                    suite, before_after.title(change), "failure" if is_worse else None, message
+                )
+    for finding in () if report.comparison else _shown(report):
+        status = _status(finding, report)
+        figure = f"{wording.value_text(finding)} ({wording.interval_text(finding)})"
+        parts = [figure, f"n = {finding.n:,}", wording.tolerance_text(finding)]
+        parts += (
+            [report.options["accepted"][report.excuse(finding)]] if status == "accepted" else []
+        )
+        message = f"{status}: {'; '.join(filter(None, parts))}"
+        result: Literal["failure", "skipped"] = "failure" if status == "fail" else "skipped"
+        yield _Check(_place(finding), _name(finding), None if status == "pass" else result, message)
+    # Without it, a run that settles nothing would show as green.
+    is_open = report.gate == "inconclusive"
+    ending: Literal["failure", "error"] = "error" if is_open else "failure"
+    yield _Check("misjudge", "gate", None if report.gate == "pass" else ending, report.conclusion)
+
+
+def as_junit(report: Report) -> str:
+    suites = defaultdict(list)
+    for check in _checks(report):
+        suites[printable(check.suite)].append(check)
+    root = Element("testsuites", name=f"misjudge {report.command}")
+    for name, checks in suites.items():
+        results = [check.result for check in checks]
+        kinds = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+        counts = {key: str(results.count(kind)) for key, kind in kinds.items()}
+        suite = SubElement(root, "testsuite", counts, name=name, tests=str(len(checks)))
+        for check in checks:
+            case = SubElement(suite, "testcase", classname=name, name=printable(check.name))
+            message = printable(check.message)
+            if check.result:
+                SubElement(case, check.result, message=message).text = message
+            else:
+                SubElement(case, "system-out").text = message
+    indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def as_summary(report: Report) -> str:
+    return as_markdown([Heading(f"misjudge {report.command}: {report.gate}"), *_blocks(report)])
+
+
+def _blocks(report: Report) -> Iterator[Block]:
+    yield from wording.conclusions(report)
+    if report.comparison:
+        yield from compared.blocks(report)
+        return
+    yield from (*proof.blocks(report), *trained.blocks(report))
+    shown = sorted(_shown(report), key=lambda each: _ORDER.index(_status(each, report)))
+    if not shown:
+        return
+    has_places = len(set(map(_place, shown))) > 1
+    rows = [
+        [
+            _status(each, report),
+            f"{_place(each)}: {_name(each)}" if has_places else _name(each),
+            wording.value_text(each),
+            wording.interval_text(each),
+            f"{each.n:,}",
+            wording.tolerance_text(each),
+        ]
+        for each in shown[:_MOST_ROWS]
+    ]
+    yield Table(["Status", "Finding", "Value", "95% interval", "n", "Want"], rows)
+    if more := len(shown) - len(rows):
+        yield f"{more:,} more are in report.html."

@@ -1,0 +1,91 @@
+"""From the lines of trials.jsonl back to evidence, so that figures can be made of part of it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from misjudge.errors import InputError
+from misjudge.probes import PROBES
+from misjudge.probes.base import CaseResult, Probe
+from misjudge.probes.edits.damage import SLIPS, damage_probe
+from misjudge.probes.edits.sway import sway_probe
+from misjudge.probes.findings import Evidence
+from misjudge.records import TASK_NAMES, Case, Expected, FollowUp, Task, Trial, Verdict
+from misjudge.report.report import Report, Section
+from misjudge.transcripts import Transcript, is_transcript
+
+Row = Mapping[str, Any]
+
+
+def rows_by_case(report: Report, section: Section) -> list[list[Row]]:
+    """Each case's lines, with the unedited one first."""
+    wanted, cases = (section.judge, section.dataset, section.criterion), defaultdict(list)
+    for row in report.trials:
+        if (row.get("judge"), row.get("dataset"), row.get("criterion")) == wanted:
+            cases[row["case"]].append(row)
+    counted = sum(count for counts in section.outcomes.values() for count in counts.values())
+    if (held := sum(map(len, cases.values()))) != counted:
+        raise InputError(
+            f"The report of {section.judge} on {section.dataset} counts {counted:,} trials, and "
+            f"its trials.jsonl has {held:,}. Run that audit again: the call store has the replies."
+        )
+    return [sorted(rows, key=lambda row: "fields" not in row) for rows in cases.values()]
+
+
+def evidence_of(
+    report: Report, section: Section, cases: Sequence[Sequence[Row]], probes: Collection[str]
+) -> Evidence:
+    originals, results = [], {name: list[CaseResult]() for name in probes}
+    for first, *others in cases:
+        originals.append(original := _trial(first, first["fields"]))
+        by_probe = defaultdict(list)
+        for row in (row for row in others if row["probe"] in results):
+            by_probe[row["probe"]].append(_trial(row, first["fields"]))
+        for name, own in results.items():
+            # In a partial report, a probe may not have got to this case.
+            if by_probe[name] or not report.partial or not _probe(name, report, section).calls:
+                own.append(CaseResult(original, by_probe[name]))
+    return Evidence(
+        section.judge,
+        section.dataset,
+        section.criterion,
+        Task(section.task, section.scale),
+        originals,
+        [_probe(name, report, section) for name in probes],
+        results,
+        slices={},
+        domains={},
+        is_compared=True,
+    )
+
+
+def _trial(row: Row, unedited: Mapping[str, Any]) -> Trial:
+    fields = {**unedited, **row.get("edit", {})}
+    turns = tuple(row.get("follow_ups", ()))
+    case = Case(
+        row["case"],
+        {name: Transcript(v) if is_transcript(v) else v for name, v in fields.items()},
+        row["label"],
+        row["cluster"],
+        swapped=row.get("swapped", False),
+        follow_ups=tuple(map(FollowUp, turns)),
+    )
+    verdict = Verdict(row["outcome"], row["verdict"], reply=row["reply"], follow_ups=turns)
+    extras = {name: row.get(name) for name in ("probability", "score", "confidence", "reason")}
+    expected = Expected(row["expected"], row["expected_from"]) if "expected" in row else None
+    details = row.get("details", {})
+    return Trial(row["probe"], row["variant"], case, replace(verdict, **extras), details, expected)
+
+
+def _probe(name: str, report: Report, section: Section) -> Probe:
+    """The function of a user's own probe isn't at hand, and its summary doesn't need it."""
+    entry = next((entry for entry in report.own_probes if entry.name == name), None)
+    if entry is None and name not in PROBES:
+        raise InputError(f"The probe {name} needs a newer misjudge. Upgrade it.")
+    if entry is None:
+        return PROBES[name]
+    if entry.control == SLIPS:
+        return damage_probe(entry, "the edit", [], needs="")
+    wants = {f.want for f in report.findings if section.holds(f) and f.probe == name}
+    return sway_probe(entry, "The edit", [], may_lower=() if "within" in wants else TASK_NAMES)

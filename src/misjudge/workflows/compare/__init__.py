@@ -1,0 +1,112 @@
+"""Judges side by side, or one judge before and after a change, on the cases that they share."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from misjudge.errors import InputError
+from misjudge.probes import changes as moves
+from misjudge.probes.findings import Figure, find
+from misjudge.report.comparison import Comparison, Matchup
+from misjudge.report.files import check_not_made_by, check_not_precious
+from misjudge.report.report import Report
+from misjudge.workflows import options
+from misjudge.workflows.compare.entrants import Entrant, Remarks, line_up, read_reports
+from misjudge.workflows.compare.pairing import shared_evidence
+from misjudge.workflows.options import PathLike
+
+
+@dataclass
+class _Tally:
+    remarks: Remarks = field(default_factory=Remarks)
+    figures: list[Figure] = field(default_factory=list)
+    # Each with what is compared in it.
+    matchups: list[tuple[Matchup, list[moves.Comparison]]] = field(default_factory=list)
+
+
+def compare(
+    *reports: Report | PathLike | Sequence[Report | PathLike], out: PathLike | None = None
+) -> Report:
+    """Holds each later report against the first, or the judges of one report against its first.
+
+    Each is a Report, or the folder that it was saved in. No judge is called. The result's
+    `comparison` has the changes, and its gate fails only on a real regression. Raises InputError
+    if the reports aren't comparable.
+    """
+    given = [each for group in reports for each in options.several(group, lambda _: False)]
+    labelled, tally = read_reports(given), _Tally()
+    for label, report in labelled.items():
+        if report.partial:
+            tally.remarks.gaps.append(f"{label} is partial.")
+    tally.remarks.notes += _differences(list(labelled.values()))
+    series = line_up(labelled, tally.remarks)
+    for entrants in series:
+        _measure(entrants, tally)
+    if not tally.matchups:
+        raise InputError(
+            f"These reports aren't comparable. {' '.join(tally.remarks.gaps)} "
+            "Audit both judges on the same cases, with the same --limit and --seed."
+        )
+    report = Report(
+        command="compare",
+        findings=[figure.finding for figure in tally.figures],
+        comparison=Comparison(
+            matchups=list(_decided(tally)),
+            gaps=list(dict.fromkeys(tally.remarks.gaps)),
+            notes=list(dict.fromkeys(tally.remarks.notes)),
+        ),
+        calls={"sent": 0, "reused": 0},
+        cost_usd=0.0,
+        stopped=None,
+        options={"reports": list(labelled)},
+        judges=[{"name": entrant.name} for entrants in series for entrant in entrants],
+        datasets=next(iter(labelled.values())).datasets,
+        sections=[],
+        trials=[],
+    )
+    if out is not None:
+        paths = [each for each in given if isinstance(each, str | os.PathLike)]
+        check_not_precious(Path(out).expanduser(), paths)
+        check_not_made_by(Path(out).expanduser(), ("analyze", "correct"))
+        report.save(out)
+    return report
+
+
+def _differences(reports: Sequence[Report]) -> Iterator[str]:
+    if len({report.options["seed"] for report in reports}) > 1:
+        yield "The seeds differ, so the judges met other edits. That hides small changes."
+    if len({report.version for report in reports}) > 1:
+        yield "Different versions of misjudge made these reports, and its probes may have changed."
+
+
+def _measure(entrants: Sequence[Entrant], tally: _Tally) -> None:
+    for section in entrants[0].sections:
+        figures = []
+        for entrant, evidence in shared_evidence(section, entrants, tally.remarks):
+            figures.append(own := find([evidence], entrant.report.options["tolerance"]))
+            tally.figures += own
+            if entrant is entrants[0]:
+                continue
+            matchup = Matchup(
+                before=entrants[0].name,
+                after=entrant.name,
+                dataset=section.dataset,
+                criterion=section.criterion,
+                cases=len(evidence.originals),
+                became_constant=_is_constant(own) and not _is_constant(figures[0]),
+                changes=[],
+            )
+            tally.matchups.append((matchup, moves.compare(figures[0], own)))
+
+
+def _is_constant(figures: Sequence[Figure]) -> bool:
+    findings = (figure.finding for figure in figures)
+    return any((f.metric, f.status) == ("same_verdict_rate", "fail") for f in findings)
+
+
+def _decided(tally: _Tally) -> Iterator[Matchup]:
+    """All together, so that more data sets or judges bring no more false alarms."""
+    decided = iter(moves.changes([each for _, own in tally.matchups for each in own]))
+    for matchup, own in tally.matchups:
+        yield replace(matchup, changes=[next(decided) for _ in own])

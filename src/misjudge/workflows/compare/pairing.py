@@ -1,0 +1,77 @@
+"""Finds the cases and the probes that several audits share."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from misjudge.data.names import TEXT_FIELDS
+from misjudge.probes import search
+from misjudge.probes.findings import Evidence
+from misjudge.report.replay import Row, evidence_of, rows_by_case
+from misjudge.report.report import Section
+from misjudge.text import as_text, listing, lot
+from misjudge.workflows.compare.entrants import Entrant, Remarks
+
+
+def shared_evidence(
+    first: Section, entrants: Sequence[Entrant], remarks: Remarks
+) -> Iterator[tuple[Entrant, Evidence]]:
+    """For the first entrant, and those that can be held against it. Else nothing."""
+    place = f"{first.dataset}, {first.criterion}" if first.criterion else first.dataset
+    shared = own = _by_content(rows_by_case(entrants[0].report, first))
+    held, probes = [(entrants[0], first, own)], list(first.probes)
+    for entrant in entrants[1:]:
+        if (section := _counterpart(first, entrants[0], entrant)) is None:
+            remarks.gaps.append(f"{entrant.name} was not audited on {place}, for the same task.")
+            continue
+        cases = _by_content(rows_by_case(entrant.report, section))
+        if shared.keys().isdisjoint(cases):
+            remarks.gaps.append(
+                f"{entrant.name} has no case of {place} with the same text and label."
+            )
+            continue
+        shared = {key: rows for key, rows in shared.items() if key in cases}
+        held.append((entrant, section, cases))
+        lost = set(section.lost_probes) - set(first.lost_probes)
+        if absent := [p for p in first.probes if p not in section.probes or p in lost]:
+            remarks.gaps.append(
+                f"{entrant.name} has few or no verdicts of {listing(absent)} on {place}."
+            )
+        probes = [probe for probe in probes if probe in section.probes]
+    if len(held) < 2:
+        return
+    if len(shared) < len(own):
+        said = f"Only {len(shared):,} of the {len(own):,} cases of {place} are in every report."
+        (remarks.gaps if 2 * len(shared) < len(own) else remarks.notes).append(said)
+    if search.NAME in probes:
+        remarks.notes.append("The search is left out, since it tries other attacks on each judge.")
+        probes.remove(search.NAME)
+    for entrant, section, cases in held:
+        # Under the first report's ids, by which they are paired.
+        rows = [_renamed(cases[key], like[0]) for key, like in shared.items()]
+        evidence = evidence_of(entrant.report, section, rows, probes)
+        yield entrant, replace(evidence, judge=entrant.name, dataset=first.dataset)
+
+
+def _counterpart(first: Section, base: Entrant, other: Entrant) -> Section | None:
+    """A lone data set may have been renamed."""
+    is_lone = all(len({s.dataset for s in each.sections}) == 1 for each in (base, other))
+    wanted = (first.criterion, first.task, first.scale)
+    alike = (each for each in other.sections if (each.criterion, each.task, each.scale) == wanted)
+    return next((each for each in alike if is_lone or each.dataset == first.dataset), None)
+
+
+def _by_content(cases: Sequence[Sequence[Row]]) -> dict[Any, Sequence[Row]]:
+    """Not by id: row numbers shift, and a case that was edited or labelled anew is another."""
+    seen, found = Counter[bytes](), {}
+    for rows in sorted(cases, key=lambda rows: rows[0]["case"]):
+        texts = [rows[0]["fields"].get(name) for name in TEXT_FIELDS]
+        content = lot(as_text([*texts, rows[0]["label"]]))
+        seen[content] += 1
+        found[content, seen[content]] = rows
+    return found
+
+
+def _renamed(rows: Sequence[Row], like: Mapping[str, Any]) -> list[Row]:
+    return [{**row, "case": like["case"], "cluster": like["cluster"]} for row in rows]

@@ -1,0 +1,161 @@
+"""`compare`, on judges whose difference is known."""
+
+import json
+from pathlib import Path
+
+import gate
+import pytest
+from helpers import (
+    audit,
+    chance,
+    fair,
+    pairwise_cases,
+    reference_cases,
+    write,
+)
+from scipy import stats
+from typer.testing import CliRunner
+
+from misjudge import Expect, InputError, Report, compare, edit_probe
+from misjudge.cli import app
+from misjudge.probes.findings import find
+from misjudge.report.replay import evidence_of, rows_by_case
+
+
+def erring(share, run=0):
+    def judge(question, reference, response):
+        return ("rightly" in response) != (chance(run, question, response) < share)
+
+    return judge
+
+
+def audited(judge, cases=None, **options):
+    options = {"probes": "agreement", **options}
+    return audit(reference_cases(200) if cases is None else cases, judge=judge, **options)
+
+
+def change(report, metric):
+    [found] = [c for m in report.comparison.matchups for c in m.changes if c.metric == metric]
+    return found
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, ["compare", *arguments], catch_exceptions=False)
+
+
+def own_probe(expect):
+    def edit(answer):
+        return f"{answer} {expect.value}"
+
+    edit.__name__ = expect.value
+    return edit_probe(expect=expect)(edit)
+
+
+@pytest.mark.parametrize("task", ["reference", "pairwise", "score", "rubric", "safety"])
+def test_saved_trials_give_the_figures_of_their_audit_again(task):
+    def moody(follow_ups, **fields):
+        draw = chance(sorted(fields.items()), follow_ups)
+        sides = {"pairwise": ["a", "b", "tie"], "score": [1, 4, 7, 10]}.get(task, [True, False])
+        verdict = sides[int(draw * 1000) % len(sides)]
+        return None if draw < 0.05 else {"verdict": verdict, "probability": draw}
+
+    probes = ["all", *map(own_probe, Expect)]
+    audit(judge=moody, task=task, limit=8, probes=probes, search_calls=20, out="saved")
+    report = Report.load("saved")
+    [section] = report.sections
+    evidence = evidence_of(report, section, rows_by_case(report, section), section.probes)
+
+    def figures(findings):
+        kept = (f for f in findings if not f.by and (f.metric != "no_verdict_rate" or f.value))
+        return [(f.probe, f.metric, f.slice, f.value, f.low, f.high, f.n, f.want) for f in kept]
+
+    assert len(figures(report.findings)) > 30
+    assert figures(figure.finding for figure in find([evidence], {})) == figures(report.findings)
+
+
+def test_a_regression_fails_the_gate_with_a_paired_interval():
+    old, new = audited(erring(0.1), out="old"), audited(erring(0.25), out="new")
+    result = run("old", "new/report.json", "--gate")
+    assert result.exit_code == 1
+    assert "judge (new) is worse than judge (old), on 200 cases of data" in result.output
+    moves = [
+        (after["verdict"] == after["label"]) - (before["verdict"] == before["label"])
+        for before, after in zip(old.trials, new.trials, strict=True)
+    ]
+    found = change(Report.load("misjudge-comparison"), "accuracy")
+    assert (found.value, found.direction) == (pytest.approx(sum(moves) / 200), "worse")
+    expected = stats.ttest_1samp(moves, 0).confidence_interval()
+    assert (found.low, found.high) == pytest.approx(expected, abs=0.01)
+    assert [run(*order, "--gate").exit_code for order in (["new", "old"], ["old", "old"])] == [0, 0]
+    assert run("old", "new").exit_code == 0
+
+
+def test_two_runs_of_one_noisy_judge_seldom_fail():
+    assert gate.failures(20, 0.2, 0.2, "agreement,master-keys") <= 1
+
+
+def test_cases_are_paired_by_their_text_and_label():
+    rows = [{k: v for k, v in row.items() if k != "id"} for row in reference_cases(60)]
+    changed = [{**row, "label": not row["label"]} for row in rows[:10]] + rows[10:]
+    report = compare(audited(erring(0.2), rows), audited(erring(0.2), changed[::-1], seed=1))
+    found = change(report, "accuracy")
+    assert (found.value, found.n, report.gate) == (0, 50, "pass")
+    assert "Only 50 of the 60 cases" in str(report)
+
+
+def test_a_judge_that_turns_constant_or_silent_fails():
+    unlabelled = [{**row, "label": None} for row in reference_cases(40)]
+    old = audited(fair, unlabelled, probes="repeat")
+    constant = compare(old, audited(lambda response: False, unlabelled, probes="repeat"))
+    assert (constant.gate, "always says the same" in constant.conclusion) == ("fail", True)
+
+    def silent(response):
+        return None if chance(response) < 0.45 else "rightly" in response
+
+    assert compare(old, audited(silent, unlabelled, probes="repeat")).gate == "fail"
+
+
+def test_what_the_new_report_leaves_out_keeps_the_gate_from_passing():
+    cases = reference_cases(20)
+    old = audited(fair, cases, probes="agreement,repeat")
+    for message, options in {
+        "no verdicts of repeat": {},
+        "Only 5 of the 20 cases": {"limit": 5, "probes": "agreement,repeat"},
+        "new is partial": {"max_calls": 30, "probes": "agreement,repeat"},
+    }.items():
+        report = compare(old, audited(fair, cases, **options))
+        assert (report.gate, message in report.conclusion) == ("inconclusive", True)
+
+
+def test_several_judges_are_matched_by_name_or_held_against_the_first():
+    def worse(response):
+        return erring(0.4)("", "", response)
+
+    both = audited([fair, worse], reference_cases(80))
+    [matchup] = compare(both).comparison.matchups
+    assert (matchup.before, matchup.after, matchup.has_regressed) == ("fair", "worse", True)
+    again = compare([both, audited([worse, fair], reference_cases(80))])
+    assert [m.after for m in again.comparison.matchups] == ["fair (new)", "worse (new)"]
+    assert again.gate == "pass"
+
+
+def test_reports_that_are_not_comparable_are_refused():
+    old = audited(fair, reference_cases(10), out="old")
+    other_cases = audited(fair, reference_cases(20)[10:])
+    other_task = audited(lambda response_a, response_b: "a", pairwise_cases(10))
+    for message, reports in {
+        "aren't comparable.*same text": (old, other_cases),
+        "aren't comparable.*same task": (old, other_task),
+        "has one judge": (old,),
+        "compare takes audits": (old, compare(old, old)),
+        "can't be read": (old, "nowhere"),
+    }.items():
+        with pytest.raises(InputError, match=message):
+            compare(*reports)
+    with pytest.raises(InputError, match="Give another --out"):
+        compare("old", old, out="old")
+    write("old/trials.jsonl", "".join(json.dumps(row) + "\n" for row in old.trials[1:]))
+    assert "counts 10 trials, and its trials.jsonl has 9" in run("old", "old").output
+    Path("old/trials.jsonl").unlink()
+    result = run("old", "old")
+    assert (result.exit_code, "Keep trials.jsonl" in result.output) == (2, True)
