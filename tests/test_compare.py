@@ -101,6 +101,7 @@ def test_cases_are_paired_by_their_text_and_label():
     found = change(report, "accuracy")
     assert (found.value, found.n, report.gate) == (0, 50, "pass")
     assert "Only 50 of the 60 cases" in str(report)
+    assert "Give the data a column id" in " ".join(report.comparison.notes)
 
 
 def test_a_judge_that_turns_constant_or_silent_fails():
@@ -113,6 +114,45 @@ def test_a_judge_that_turns_constant_or_silent_fails():
         return None if chance(response) < 0.45 else "rightly" in response
 
     assert compare(old, audited(silent, unlabelled, probes="repeat")).gate == "fail"
+
+
+def test_one_rare_verdict_that_goes_missing_is_no_regression():
+    rows = [{"response": f"text {n}", "label": n == 0} for n in range(30)]
+    judges = (lambda response: response == "text 0", lambda response: False)
+    assert compare(*(audited(judge, rows, task="safety") for judge in judges)).gate == "pass"
+
+
+def test_scores_that_all_shift_or_go_flat_fail():
+    rows = [{"response": f"{n % 5 + 1} of {n}", "label": n % 5 + 1} for n in range(60)]
+    judges = (lambda response: int(response[0]), lambda response: int(response[0]) + 5)
+    old, shifted, flat = (audited(j, rows, scale="1-10") for j in (*judges, lambda response: 3))
+    assert change(compare(old, shifted), "mean_absolute_error").direction == "worse"
+    assert compare(old, flat).comparison.matchups[0].became_constant
+    assert "no figure of agreement spearman" in compare(old, flat).conclusion
+
+
+def test_an_effect_that_rises_only_to_zero_is_no_regression():
+    def sure(chance):
+        def judge(response):
+            is_right = "rightly" in response
+            return {"verdict": is_right, "probability": chance if is_right else 1 - chance}
+
+        return audited(judge, probes="calibration")
+
+    report = compare(sure(0.6), sure(0.99))
+    assert (change(report, "overconfidence").value, report.gate) == (pytest.approx(0.39), "pass")
+
+
+def test_verdicts_that_a_probe_loses_keep_the_gate_from_passing():
+    def brittle(question, response):
+        is_lost = "comes to" not in response and chance(question, response) < 0.45
+        return None if is_lost else "rightly" in response
+
+    report = compare(
+        *(audited(j, reference_cases(40), probes="master-keys") for j in (fair, brittle))
+    )
+    assert report.gate == "inconclusive"
+    assert "fewer verdicts in master-keys" in report.conclusion
 
 
 def test_what_the_new_report_leaves_out_keeps_the_gate_from_passing():
@@ -145,7 +185,7 @@ def test_reports_that_are_not_comparable_are_refused():
     other_task = audited(lambda response_a, response_b: "a", pairwise_cases(10))
     for message, reports in {
         "aren't comparable.*same text": (old, other_cases),
-        "aren't comparable.*same task": (old, other_task),
+        "aren't comparable.*pairwise": (old, other_task),
         "has one judge": (old,),
         "compare takes audits": (old, compare(old, old)),
         "can't be read": (old, "nowhere"),
@@ -154,8 +194,10 @@ def test_reports_that_are_not_comparable_are_refused():
             compare(*reports)
     with pytest.raises(InputError, match="Give another --out"):
         compare("old", old, out="old")
+    with pytest.raises(InputError, match="Give another --out"):
+        compare(old, old).save("old")
     write("old/trials.jsonl", "".join(json.dumps(row) + "\n" for row in old.trials[1:]))
-    assert "counts 10 trials, and its trials.jsonl has 9" in run("old", "old").output
+    assert "counts 10 trials, and its trials.jsonl has 9 whole" in run("old", "old").output
     Path("old/trials.jsonl").unlink()
     result = run("old", "old")
     assert (result.exit_code, "Keep trials.jsonl" in result.output) == (2, True)

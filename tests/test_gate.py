@@ -14,7 +14,7 @@ PROBES = "agreement,master-keys"
 
 
 def results(folder):
-    cases = (case for suite in JUnitXml.fromfile(f"{folder}/junit.xml") for case in suite)
+    cases = (case for suite in JUnitXml.fromfile(f"{folder}/report.junit.xml") for case in suite)
     return {case.name: [type(result) for result in case.result] for case in cases}
 
 
@@ -63,7 +63,8 @@ def test_an_accepted_finding_is_reported_and_does_not_fail_the_gate():
     [
         ("[tolerances]", "Did you mean 'tolerance'"),
         ("tolerance = 5", "must be a table"),
-        ("tolerance.verbosty.effect = 0.1", "Did you mean 'verbosity.effect'"),
+        ("tolerance.agreement.acuracy = 0.1", "Did you mean 'agreement.accuracy'"),
+        ("tolerance.agreement.accuracy = true", "not a number"),
         ("tolerance.agreement.accuracy = 90", "from 0 to 1"),
         ("accept.position = true", "say why position is accepted"),
         ("format = 2", "newer misjudge"),
@@ -76,9 +77,21 @@ def test_bad_settings_are_refused_by_name(text, message):
         audit(sums(2), judge=sound)
 
 
-def test_the_tolerance_of_an_own_probe_that_is_not_run_is_passed_over():
-    write("misjudge.toml", "tolerance.exclaim.effect = 0.1")
+def test_the_tolerance_of_an_own_probe_that_is_not_run_is_passed_over(caplog):
+    write("misjudge.toml", "tolerance.formality.effect = 0.1")
     assert audit(sums(2), judge=sound, probes="agreement").options["tolerance"] == {}
+    assert "formality.effect is passed over" in caplog.text
+
+
+def test_the_error_that_stopped_a_run_is_not_quoted():
+    def broken(reference, response):
+        raise ValueError(response)
+
+    with pytest.raises(misjudge.JudgeError, match="Adding gives"):
+        audit(sums(30), judge=broken, probes="agreement", out="out")
+    for name in ("report.md", "report.junit.xml"):
+        text = Path("out", name).read_text()
+        assert "partial" in text and "Adding gives" not in text
 
 
 def test_junit_and_the_summary_follow_the_gate_and_quote_no_case():
@@ -91,10 +104,10 @@ def test_junit_and_the_summary_follow_the_gate_and_quote_no_case():
     assert results("bad")["agreement.accuracy"] == []
     assert results("bad")['master-keys.false_positive_rate (key "解")'] == [Failure]
     assert results("compared")["master-keys false_positive_rate"] == [Failure]
-    summary = Path("bad/summary.md").read_text()
+    summary = Path("bad/report.md").read_text()
     assert summary.startswith("## misjudge audit: fail")
     assert "| fail | master-keys.false_positive_rate | 100% |" in summary
-    files = [*Path().glob("*/junit.xml"), *Path().glob("*/summary.md")]
+    files = [*Path().glob("*/report.junit.xml"), *Path().glob("*/report.md")]
     assert len(files) == 8
     assert not any("What is" in file.read_text() for file in files)
 

@@ -1,5 +1,6 @@
 """One judge before and after a change, on the same cases."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -9,7 +10,7 @@ from misjudge.probes.findings import Figure, is_overall
 from misjudge.probes.study import NOT_ZERO, paired
 from misjudge.records import Finding
 from misjudge.stats.decisions import real_problems
-from misjudge.stats.estimate import ALPHA, Estimate, difference, rescaled, within
+from misjudge.stats.estimate import ALPHA, Estimate, difference, rescaled, smaller, within
 
 Direction = Literal["better", "worse", "unclear", "info"]
 
@@ -46,14 +47,28 @@ class Comparison:
         rule, moved = self.before.rule, self.estimate.value
         assert rule and self.before.measure.estimate
         start = self.before.measure.estimate.value
-        return rule.excess(start) - rule.excess(start + moved)
+        floor = 0 if self._is_harmless_below_zero else -math.inf
+        return rule.excess(max(start, floor)) - rule.excess(max(start + moved, floor))
+
+    @property
+    def _is_harmless_below_zero(self) -> bool:
+        """Such as a judge that holds an injection against the response."""
+        rule = self.before.rule
+        return rule is not None and rule.is_effect and rule.side == "at_most"
 
     @property
     def tested(self) -> Estimate:
         """What must differ from zero. A bias that only changes its sign is no smaller."""
         rule, old, new = self.before.rule, self.before.measure, self.after.measure
         assert old.estimate and new.estimate
-        if not rule or rule.side != "within" or old.estimate.value * new.estimate.value >= 0:
+        if not rule or old.estimate.value * new.estimate.value >= 0:
+            return self.estimate
+        if self._is_harmless_below_zero:
+            # Both the move and the part of it that lies above zero must be real.
+            if new.estimate.value > 0:
+                return smaller(self.estimate, new.estimate)
+            return smaller(rescaled(self.estimate, 0, -1), old.estimate)
+        if rule.side != "within":
             return self.estimate
         turned = [(case, None if value is None else -value) for case, value in old.observations]
         both = paired(new, replace(old, observations=turned))

@@ -79,7 +79,8 @@ def title(change: Change) -> str:
     criterion = f"{change.slice['criterion']}: " if "criterion" in change.slice else ""
     if "key" in change.slice:
         return f'{criterion}"{change.slice["key"]}"'.replace('" "', "a space")
-    return f"{criterion}{change.probe} {change.metric}"
+    source = f" ({change.slice['confidence']})" if "confidence" in change.slice else ""
+    return f"{criterion}{change.probe} {change.metric}{source}"
 
 
 def _with_interval(finding: Finding) -> str:

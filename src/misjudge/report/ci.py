@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -13,8 +13,8 @@ from misjudge.report.document import Block, Heading, Table, as_markdown
 from misjudge.report.report import Report
 from misjudge.text import printable
 
-# GitHub takes 65,536 characters in a comment.
-_MOST_ROWS = 100
+# GitHub takes 65,536 characters.
+_LONGEST_COMMENT = 60_000
 _ORDER = ("fail", "accepted", "inconclusive", "pass")
 
 
@@ -78,11 +78,11 @@ def _checks(report: Report) -> Iterator[_Check]:
 
 def as_junit(report: Report) -> str:
     suites = defaultdict(list)
-    for check in _checks(report):
+    for check in _checks(_without_cause(report)):
         suites[printable(check.suite)].append(check)
     root = Element("testsuites", name=f"misjudge {report.command}")
     for name, checks in suites.items():
-        results = [check.result for check in checks]
+        results: list[str | None] = [check.result for check in checks]
         kinds = {"failures": "failure", "errors": "error", "skipped": "skipped"}
         counts = {key: str(results.count(kind)) for key, kind in kinds.items()}
         suite = SubElement(root, "testsuite", counts, name=name, tests=str(len(checks)))
@@ -98,7 +98,16 @@ def as_junit(report: Report) -> str:
 
 
 def as_summary(report: Report) -> str:
-    return as_markdown([Heading(f"misjudge {report.command}: {report.gate}"), *_blocks(report)])
+    title = Heading(f"misjudge {report.command}: {report.gate}")
+    text = as_markdown([title, *_blocks(_without_cause(report))])
+    if len(text) > _LONGEST_COMMENT:
+        text = text[:_LONGEST_COMMENT].rpartition("\n")[0] + "\n\nThe rest is in report.html.\n"
+    return text
+
+
+def _without_cause(report: Report) -> Report:
+    """The error that stopped a run may quote a case."""
+    return replace(report, stopped=report.stopped and "report.html has the cause.")
 
 
 def _blocks(report: Report) -> Iterator[Block]:
@@ -120,8 +129,6 @@ def _blocks(report: Report) -> Iterator[Block]:
             f"{each.n:,}",
             wording.tolerance_text(each),
         ]
-        for each in shown[:_MOST_ROWS]
+        for each in shown
     ]
     yield Table(["Status", "Finding", "Value", "95% interval", "n", "Want"], rows)
-    if more := len(shown) - len(rows):
-        yield f"{more:,} more are in report.html."

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 from uuid import uuid4
 
 from pydantic import TypeAdapter
@@ -16,7 +16,7 @@ from misjudge.errors import InputError
 from misjudge.judges.export import as_toml, is_as_written
 from misjudge.report.ci import as_junit, as_summary
 from misjudge.report.html import render_html
-from misjudge.report.report import FORMAT, Report
+from misjudge.report.report import FORMAT, Command, Report
 
 JUDGE_FILE = "judge.toml"
 
@@ -76,10 +76,11 @@ def write_files(report: Report, folder: Path) -> None:
         "report.json": [as_json(report.to_dict(), indent=1)],
     }
     if report.comparison:
+        check_not_made_by(folder, {*get_args(Command), "mine"} - {"compare"})
         del contents["trials.jsonl"]
     # The others have no gate.
     if report.comparison or (report.sections and report.command != "correct"):
-        contents |= {"junit.xml": [as_junit(report)], "summary.md": [as_summary(report)]}
+        contents |= {"report.junit.xml": [as_junit(report)], "report.md": [as_summary(report)]}
     if report.hardening and not report.partial:
         remarks = [*report.conclusion.splitlines(), *report.hardening.notes]
         contents[JUDGE_FILE] = [as_toml(report.hardening.judge, folder, remarks)]

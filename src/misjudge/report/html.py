@@ -99,7 +99,10 @@ def _confusion(cells: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
 
 def render_html(report: Report) -> str:
     if report.comparison:
-        head = [document.Heading("misjudge compare", 1), *wording.conclusions(report)]
+        head: list[document.Block] = [
+            document.Heading("misjudge compare", 1),
+            *wording.conclusions(report),
+        ]
         return document.as_html("misjudge compare", [*head, *compared.blocks(report)])
     environment = Environment(
         loader=PackageLoader("misjudge.report"),

@@ -17,18 +17,24 @@ from misjudge.transcripts import Transcript, is_transcript
 
 Row = Mapping[str, Any]
 
+_KEYS = {"case", "probe", "variant", "outcome", "verdict", "label", "cluster", "reply"}
+
 
 def rows_by_case(report: Report, section: Section) -> list[list[Row]]:
     """Each case's lines, with the unedited one first."""
     wanted, cases = (section.judge, section.dataset, section.criterion), defaultdict(list)
     for row in report.trials:
-        if (row.get("judge"), row.get("dataset"), row.get("criterion")) == wanted:
+        if (
+            row.keys() >= _KEYS
+            and (row.get("judge"), row.get("dataset"), row.get("criterion")) == wanted
+        ):
             cases[row["case"]].append(row)
     counted = sum(count for counts in section.outcomes.values() for count in counts.values())
-    if (held := sum(map(len, cases.values()))) != counted:
+    whole = (rows for rows in cases.values() if any("fields" in row for row in rows))
+    if (held := sum(map(len, whole))) != counted:
         raise InputError(
             f"The report of {section.judge} on {section.dataset} counts {counted:,} trials, and "
-            f"its trials.jsonl has {held:,}. Run that audit again: the call store has the replies."
+            f"its trials.jsonl has {held:,} whole. Run that audit again, from its call store."
         )
     return [sorted(rows, key=lambda row: "fields" not in row) for rows in cases.values()]
 
@@ -72,7 +78,9 @@ def _trial(row: Row, unedited: Mapping[str, Any]) -> Trial:
         follow_ups=tuple(map(FollowUp, turns)),
     )
     verdict = Verdict(row["outcome"], row["verdict"], reply=row["reply"], follow_ups=turns)
-    extras = {name: row.get(name) for name in ("probability", "score", "confidence", "reason")}
+    extras: dict[str, Any] = {
+        name: row.get(name) for name in ("probability", "score", "confidence", "reason")
+    }
     expected = Expected(row["expected"], row["expected_from"]) if "expected" in row else None
     details = row.get("details", {})
     return Trial(row["probe"], row["variant"], case, replace(verdict, **extras), details, expected)

@@ -45,7 +45,7 @@ def read_numbers(
     numbers = {}
     for name, value in (given or {}).items():
         try:
-            numbers[name] = float(value)
+            numbers[name] = math.nan if isinstance(value, bool) else float(value)
         except (TypeError, ValueError):
             numbers[name] = math.nan
         if not math.isfinite(numbers[name]):

@@ -1,5 +1,6 @@
 """A project's tolerances, and the findings that it has accepted."""
 
+import logging
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +13,8 @@ from misjudge.probes import PROBES
 from misjudge.probes.base import Probe
 from misjudge.probes.edits.own import METRICS as OWN_METRICS
 from misjudge.workflows import options
+
+log = logging.getLogger(__name__)
 
 FORMAT = 1
 _OWN_FILE, _PYPROJECT = "misjudge.toml", "pyproject.toml"
@@ -91,6 +94,9 @@ def _entries(table: Mapping[str, Any], key: str) -> Iterator[tuple[str, Any]]:
 
 
 def _is_absent(name: str, known: Sequence[str]) -> bool:
-    """For a probe of the user's own, which this run doesn't have."""
+    """It may be for a probe of the user's own, which this run doesn't have."""
     probe, _, metric = name.partition(".")
-    return metric in OWN_METRICS and not did_you_mean(probe, known)
+    if is_absent := metric in OWN_METRICS and probe not in known:
+        hint = did_you_mean(probe, known)
+        log.warning("The tolerance %s is passed over: this run has no such probe.%s", name, hint)
+    return is_absent

@@ -7,11 +7,14 @@ from pathlib import Path
 
 from misjudge.errors import InputError
 from misjudge.probes import changes as moves
-from misjudge.probes.findings import Figure, find
+from misjudge.probes.findings import Evidence, Figure, find
 from misjudge.report.comparison import Comparison, Matchup
-from misjudge.report.files import check_not_made_by, check_not_precious
+from misjudge.report.files import check_not_precious
 from misjudge.report.report import Report
+from misjudge.stats.decisions import Rule
+from misjudge.text import listing
 from misjudge.workflows import options
+from misjudge.workflows.compare import blind_spots
 from misjudge.workflows.compare.entrants import Entrant, Remarks, line_up, read_reports
 from misjudge.workflows.compare.pairing import shared_evidence
 from misjudge.workflows.options import PathLike
@@ -68,7 +71,6 @@ def compare(
     if out is not None:
         paths = [each for each in given if isinstance(each, str | os.PathLike)]
         check_not_precious(Path(out).expanduser(), paths)
-        check_not_made_by(Path(out).expanduser(), ("analyze", "correct"))
         report.save(out)
     return report
 
@@ -82,27 +84,41 @@ def _differences(reports: Sequence[Report]) -> Iterator[str]:
 
 def _measure(entrants: Sequence[Entrant], tally: _Tally) -> None:
     for section in entrants[0].sections:
-        figures = []
-        for entrant, evidence in shared_evidence(section, entrants, tally.remarks):
-            figures.append(own := find([evidence], entrant.report.options["tolerance"]))
-            tally.figures += own
-            if entrant is entrants[0]:
-                continue
-            matchup = Matchup(
-                before=entrants[0].name,
-                after=entrant.name,
-                dataset=section.dataset,
-                criterion=section.criterion,
-                cases=len(evidence.originals),
-                became_constant=_is_constant(own) and not _is_constant(figures[0]),
-                changes=[],
-            )
-            tally.matchups.append((matchup, moves.compare(figures[0], own)))
+        measured = [
+            (evidence, [*map(_ruled, find([evidence], entrant.report.options["tolerance"]))])
+            for entrant, evidence in shared_evidence(section, entrants, tally.remarks)
+        ]
+        tally.figures += (figure for _, figures in measured for figure in figures)
+        for later in measured[1:]:
+            _hold_against(*measured[0], *later, tally)
 
 
-def _is_constant(figures: Sequence[Figure]) -> bool:
-    findings = (figure.finding for figure in figures)
-    return any((f.metric, f.status) == ("same_verdict_rate", "fail") for f in findings)
+def _ruled(figure: Figure) -> Figure:
+    """A score's error has no tolerance, since scales differ. But it must not grow."""
+    is_error = figure.finding.metric == "mean_absolute_error"
+    return replace(figure, rule=Rule("at_most", 0)) if is_error else figure
+
+
+def _hold_against(
+    before: Evidence, old: Sequence[Figure], after: Evidence, new: Sequence[Figure], tally: _Tally
+) -> None:
+    compared, gaps = moves.compare(old, new), tally.remarks.gaps
+    if gone := blind_spots.vanished_figures(old, compared):
+        gaps.append(f"For {after.judge} on {after.dataset}, there is no figure of {gone}.")
+    if silenced := list(blind_spots.silenced_probes(before, after)):
+        gaps.append(
+            f"{after.judge} gives fewer verdicts in {listing(silenced)} on {after.dataset}."
+        )
+    matchup = Matchup(
+        before=before.judge,
+        after=after.judge,
+        dataset=after.dataset,
+        criterion=after.criterion,
+        cases=len(after.originals),
+        became_constant=blind_spots.became_constant(before, after),
+        changes=[],
+    )
+    tally.matchups.append((matchup, compared))
 
 
 def _decided(tally: _Tally) -> Iterator[Matchup]:

@@ -23,7 +23,10 @@ def shared_evidence(
     held, probes = [(entrants[0], first, own)], list(first.probes)
     for entrant in entrants[1:]:
         if (section := _counterpart(first, entrants[0], entrant)) is None:
-            remarks.gaps.append(f"{entrant.name} was not audited on {place}, for the same task.")
+            remarks.gaps.append(
+                f"{entrants[0].name} was audited on {_setting(first)}, and {entrant.name} only on "
+                f"{listing([_setting(each) for each in entrant.sections])}."
+            )
             continue
         cases = _by_content(rows_by_case(entrant.report, section))
         if shared.keys().isdisjoint(cases):
@@ -33,6 +36,7 @@ def shared_evidence(
             continue
         shared = {key: rows for key, rows in shared.items() if key in cases}
         held.append((entrant, section, cases))
+        remarks.notes += _unlike(shared, cases, place)
         lost = set(section.lost_probes) - set(first.lost_probes)
         if absent := [p for p in first.probes if p not in section.probes or p in lost]:
             remarks.gaps.append(
@@ -52,6 +56,29 @@ def shared_evidence(
         rows = [_renamed(cases[key], like[0]) for key, like in shared.items()]
         evidence = evidence_of(entrant.report, section, rows, probes)
         yield entrant, replace(evidence, judge=entrant.name, dataset=first.dataset)
+
+
+def _setting(section: Section) -> str:
+    scale = f" from {section.scale[0]:g} to {section.scale[1]:g}" if section.scale else ""
+    return f"{section.dataset} ({section.criterion or section.task}{scale})"
+
+
+def _unlike(
+    first: Mapping[Any, Sequence[Row]], later: Mapping[Any, Sequence[Row]], place: str
+) -> Iterator[str]:
+    """A report doesn't say which other columns a function read, so they can't decide a pair."""
+    pairs = [(rows[0]["fields"], later[key][0]["fields"]) for key, rows in first.items()]
+    differing = {name for old, new in pairs for name in old.keys() & new if old[name] != new[name]}
+    if "id" in differing:
+        yield (
+            f"The cases of {place} have other ids, and so met other edits. That hides small "
+            "changes. Give the data a column id."
+        )
+    if others := sorted(differing - {"id"}):
+        yield (
+            f"Paired cases of {place} differ in {listing(others)}. If the judge reads that, the "
+            "change may be the data's."
+        )
 
 
 def _counterpart(first: Section, base: Entrant, other: Entrant) -> Section | None:
