@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from servers import Server
@@ -35,3 +36,11 @@ def server(monkeypatch):
         monkeypatch.delenv(name)
     with Server() as running:
         yield running
+
+
+@pytest.fixture
+def ctrl_c():
+    """A shell's background job starts with SIGINT ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)

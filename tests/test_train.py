@@ -104,7 +104,7 @@ def test_lora_changes_only_the_top_layers_of_a_standard_folder():
 
 
 @pytest.mark.parametrize("full", [False, True])
-def test_a_stopped_training_ends_where_an_unbroken_one_does(full, monkeypatch):
+def test_a_stopped_training_ends_where_an_unbroken_one_does(full, monkeypatch, ctrl_c):
     options = {"judge": tiny_judge(), "epochs": 5, "layers": None if full else 3, "full": full}
     whole = train(**options, out="whole")
     passes, advance = [], Meter.advance

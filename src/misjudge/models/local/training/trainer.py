@@ -152,6 +152,9 @@ class Trainer:
                     weight.data.copy_(state["weights"][name])
                 self._optimizer.load_state_dict(state["optimizer"])
             self.record = Record(**state["record"])
+        except JudgeError:
+            # It is a RuntimeError too, but the checkpoint is sound.
+            raise
         except PermissionError as error:
             raise InputError(f"{self._state} can't be read: {error.strerror}.") from error
         except (OSError, EOFError, RuntimeError, LookupError, pickle.PickleError) as error:
