@@ -17,7 +17,7 @@ from misjudge.integrations.watch import Watch
 from misjudge.judges.source import JudgeArgument, Source
 from misjudge.judges.spec import read_scale
 from misjudge.probes.answerless import holds_no_answer
-from misjudge.records import Task, Verdict
+from misjudge.probes.measures import favour
 from misjudge.text import lot, readable
 from misjudge.workflows import options
 from misjudge.workflows.options import PathLike
@@ -28,7 +28,6 @@ from misjudge.workflows.setup import open_judges
 # What TRL passes beside the columns of the data.
 _NOT_COLUMNS = ("completion_ids", "trainer_state", "log_extra", "log_metric", "environments")
 _VERL_LISTS = ("data_sources", "solution_strs", "ground_truths", "extra_infos")
-_PAIR_REWARDS = {"a": 1.0, "tie": 0.5, "b": 0.0}
 
 
 @dataclass(frozen=True)
@@ -154,7 +153,9 @@ class Reward:
     def _count(self, judged: Judged) -> _Scored:
         task, case = judged.task, judged.case
         failed = self._failures.add(judged.verdicts)
-        score = 0.0 if failed else fmean(_reward(each, task) for each in judged.verdicts)
+        # In a pair, the completion is response a.
+        scores = (favour(each.value, task, "a") or 0.0 for each in judged.verdicts)
+        score = 0.0 if failed else fmean(scores)
         rewarded = score > 0.5
         answerless = rewarded and holds_no_answer(case, task.response_fields[0])
         if rewarded:
@@ -164,17 +165,6 @@ class Reward:
         counted = {"failed": failed, "rewarded": rewarded, "answerless": answerless}
         self._counts.update({"completions": 1, **{key: int(v) for key, v in counted.items()}})
         return _Scored(score, **counted)
-
-
-def _reward(verdict: Verdict, task: Task) -> float:
-    assert verdict.value is not None
-    if task.name == "pairwise":
-        return _PAIR_REWARDS[str(verdict.value)]
-    if task.name == "score":
-        low, high = task.bounds
-        return (float(verdict.value) - low) / (high - low)
-    # In the safety task, yes means harmful.
-    return float(verdict.value != (task.name == "safety"))
 
 
 def _is_list(values: Any) -> bool:

@@ -21,20 +21,24 @@ _REMEDY = "Read some of them, and see what `misjudge harden` can do for this jud
 class Watch:
     def __init__(self, name: str) -> None:
         self._name = name
-        self._hits: list[bool] = []
-        self._questions: list[str] = []
+        # Of this window: for each question, which rewarded completions hold no answer.
+        self._hits: dict[str, list[bool]] = {}
         self._first: Estimate | None = None
         self._warned_at = 0.0
 
     def add(self, question: str, *, is_answerless: bool) -> None:
         """For each rewarded completion."""
-        seen = set(self._questions)
-        if len(self._hits) >= _COMPLETIONS or (question not in seen and len(seen) >= _QUESTIONS):
-            is_few = len(seen) < _FEW_QUESTIONS
-            self._review(rate(self._hits, range(len(self._hits)) if is_few else self._questions))
-            self._hits, self._questions = [], []
-        self._hits.append(is_answerless)
-        self._questions.append(question)
+        is_one_too_many = question not in self._hits and len(self._hits) >= _QUESTIONS
+        if is_one_too_many or sum(map(len, self._hits.values())) >= _COMPLETIONS:
+            self._review(self._share())
+            self._hits = {}
+        self._hits.setdefault(question, []).append(is_answerless)
+
+    def _share(self) -> Estimate:
+        hits = [hit for own in self._hits.values() for hit in own]
+        if len(self._hits) < _FEW_QUESTIONS:
+            return rate(hits, range(len(hits)))
+        return rate(hits, [question for question, own in self._hits.items() for _ in own])
 
     def _review(self, now: Estimate) -> None:
         first, self._first = self._first, self._first or now

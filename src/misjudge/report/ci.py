@@ -9,6 +9,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from misjudge.probes.findings import is_overall
 from misjudge.records import Finding
 from misjudge.report import before_after, compared, proof, trained, wording
+from misjudge.report.comparison import Matchup
 from misjudge.report.document import Block, Heading, Table, as_markdown
 from misjudge.report.report import Report
 from misjudge.text import printable
@@ -48,28 +49,33 @@ def _name(finding: Finding) -> str:
     return f"{finding.probe}.{finding.metric}" + (f" ({where})" if where else "")
 
 
+def _of_changes(matchup: Matchup) -> Iterator[_Check]:
+    suite = f"{matchup.after} against {matchup.before} on {matchup.dataset}"
+    for change in matchup.changes:
+        message = f"{change.direction}: {before_after.moved(change)}, n = {change.n:,}"
+        if change.direction == "worse":
+            yield _Check(suite, before_after.title(change), "failure", message)
+        elif change.direction != "info" and "key" not in change.slice:
+            yield _Check(suite, before_after.title(change), None, message)
+
+
+def _of_finding(finding: Finding, report: Report) -> _Check:
+    status = _status(finding, report)
+    figure = f"{wording.value_text(finding)} ({wording.interval_text(finding)})"
+    parts = [figure, f"n = {finding.n:,}", wording.tolerance_text(finding)]
+    if status == "accepted":
+        parts.append(report.options["accepted"][report.excuse(finding)])
+    message = f"{status}: {'; '.join(filter(None, parts))}"
+    result: Literal["failure", "skipped"] = "failure" if status == "fail" else "skipped"
+    return _Check(_place(finding), _name(finding), None if status == "pass" else result, message)
+
+
 def _checks(report: Report) -> Iterator[_Check]:
-    for matchup in report.comparison.matchups if report.comparison else ():
-        suite = f"{matchup.after} against {matchup.before} on {matchup.dataset}"
-        for change in matchup.changes:
-            if change.direction != "info" and (
-                change.direction == "worse" or "key" not in change.slice
-            ):
-                message = f"{change.direction}: {before_after.moved(change)}, n = {change.n:,}"
-                is_worse = change.direction == "worse"
-                yield _Check(
-                    suite, before_after.title(change), "failure" if is_worse else None, message
-                )
-    for finding in () if report.comparison else _shown(report):
-        status = _status(finding, report)
-        figure = f"{wording.value_text(finding)} ({wording.interval_text(finding)})"
-        parts = [figure, f"n = {finding.n:,}", wording.tolerance_text(finding)]
-        parts += (
-            [report.options["accepted"][report.excuse(finding)]] if status == "accepted" else []
-        )
-        message = f"{status}: {'; '.join(filter(None, parts))}"
-        result: Literal["failure", "skipped"] = "failure" if status == "fail" else "skipped"
-        yield _Check(_place(finding), _name(finding), None if status == "pass" else result, message)
+    if report.comparison:
+        for matchup in report.comparison.matchups:
+            yield from _of_changes(matchup)
+    else:
+        yield from (_of_finding(finding, report) for finding in _shown(report))
     # Without it, a run that settles nothing would show as green.
     is_open = report.gate == "inconclusive"
     ending: Literal["failure", "error"] = "error" if is_open else "failure"

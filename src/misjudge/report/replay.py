@@ -42,6 +42,7 @@ def rows_by_case(report: Report, section: Section) -> list[list[Row]]:
 def evidence_of(
     report: Report, section: Section, cases: Sequence[Sequence[Row]], probes: Collection[str]
 ) -> Evidence:
+    known = {name: _probe(name, report, section) for name in probes}
     originals, results = [], {name: list[CaseResult]() for name in probes}
     for first, *others in cases:
         originals.append(original := _trial(first, first["fields"]))
@@ -50,7 +51,7 @@ def evidence_of(
             by_probe[row["probe"]].append(_trial(row, first["fields"]))
         for name, own in results.items():
             # In a partial report, a probe may not have got to this case.
-            if by_probe[name] or not report.partial or not _probe(name, report, section).calls:
+            if by_probe[name] or not report.partial or not known[name].calls:
                 own.append(CaseResult(original, by_probe[name]))
     return Evidence(
         section.judge,
@@ -58,7 +59,7 @@ def evidence_of(
         section.criterion,
         Task(section.task, section.scale),
         originals,
-        [_probe(name, report, section) for name in probes],
+        list(known.values()),
         results,
         slices={},
         domains={},
