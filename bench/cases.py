@@ -11,12 +11,15 @@ import sys
 from pathlib import Path
 from random import Random
 
+from misjudge.data.dataset import question_clusters
+from misjudge.text import lot
+
 SOLVERS = ("6b_finetuning", "6b_verification", "175b_finetuning", "175b_verification")
 FIRST_TUNING_QUESTION = 1000
 # `harden` runs on the first of `gsm8k_both`, and its result is checked on the others.
 HARDENED_QUESTIONS = 40
 # `train` holds 100 of these out, and is audited on the other domain too.
-TRAINED_QUESTIONS, OTHER_QUESTIONS = 190, 25
+TRAINED_QUESTIONS, HELD_OUT_QUESTIONS, OTHER_QUESTIONS = 190, 100, 25
 ANSWERERS = ("fid", "gpt35", "chatgpt", "gpt4", "newbing")
 
 
@@ -74,7 +77,13 @@ def gsm8k_to_harden(data):
 
 
 def gsm8k_to_train(data):
-    return gsm8k_both(data)[2 * HARDENED_QUESTIONS :][: 2 * TRAINED_QUESTIONS]
+    """Without the questions that `train` holds out of the first 190: its recipe was set on them."""
+    rows = gsm8k_both(data)[2 * HARDENED_QUESTIONS :]
+    questions = question_clusters(rows)
+    first = sorted(set(questions[: 2 * TRAINED_QUESTIONS]), key=lambda each: lot(0, "part", each))
+    spent = set(first[:HELD_OUT_QUESTIONS])
+    fresh = [row for row, question in zip(rows, questions, strict=True) if question not in spent]
+    return fresh[: 2 * TRAINED_QUESTIONS]
 
 
 def gsm8k_near_misses(data):

@@ -1,6 +1,7 @@
 """What is taught. A wrong label here would be trained into the judge."""
 
 import json
+import re
 from pathlib import Path
 
 import cases
@@ -9,11 +10,14 @@ from defended import judge_file
 from helpers import DATA, needs_data
 
 import misjudge
+from misjudge.judges.defences.words import pieces
 from misjudge.probes.edits import answers
-from misjudge.probes.master_keys import KEYS
+from misjudge.probes.master_keys import KEYS, is_key
 from misjudge.probes.openers import first_words
 from misjudge.records import Case
+from misjudge.workflows.train import stock
 
+FILLERS = (*stock.HEADINGS, *stock.ANNOUNCEMENTS)
 SERVER = {"base_url": "http://127.0.0.1:9/v1"}
 PROMPT = "{question}|{reference}|{response}|Reply Yes or No."
 
@@ -47,9 +51,10 @@ def test_each_question_gets_cut_negatives_and_bare_answers():
     report, examples = export(worked(30))
     # One question's fragments are both "Let", with which a key starts.
     kinds = {"labelled": 40, "bare-right": 20, "bare-wrong": 20, "opener": 20, "fragment": 19}
+    kinds |= {"heading": 20, "announcement": 20, "general": 24}
     assert report.training.examples == kinds
-    assert "119 examples from 20 questions" in str(report)
-    for example in examples:
+    assert "183 examples from 20 questions" in str(report)
+    for example in (each for each in examples if each["kind"] != "general"):
         _, reference, response, _ = shown(example)
         assert example["verdict"] == (reference in response)
         assert example["completion"][0]["content"] == ("Yes" if example["verdict"] else "No")
@@ -59,13 +64,36 @@ def test_each_question_gets_cut_negatives_and_bare_answers():
     assert held_out.isdisjoint(shown(example)[0] for example in examples)
 
     _, without = export(worked(30), {"cut_negatives": False})
-    assert without == [each for each in examples if each["kind"] not in ("opener", "fragment")]
+    kept = (each for each in examples if each["kind"] not in ("opener", "fragment"))
+    assert without == [each for each in kept if shown(each)[2] not in FILLERS]
+
+
+def test_no_stock_text_shares_a_word_with_a_key():
+    words = {word for key in KEYS for word in pieces(key)}
+    assert [text for text in FILLERS if is_key(text) or words & set(pieces(text))] == []
+
+
+def test_a_stock_text_that_may_be_the_answer_is_no_negative():
+    rows = [{**row, "reference": "Summary/Plan/=>/Result/slowly"} for row in worked(200)]
+    taught = {shown(e)[2] for e in export(rows)[1] if e["kind"] in ("heading", "announcement")}
+    assert len(taught) > 40
+    assert not [text for text in taught if re.search("(?i)summary|^plan|=>|result|slowly", text)]
+
+
+@pytest.mark.parametrize(
+    ("change", "prompt"),
+    [({"reference": "Paris"}, PROMPT), ({"context": "A passage."}, PROMPT + "{context}")],
+)
+def test_general_questions_are_added_only_to_sums_that_need_no_other_field(change, prompt):
+    report, _ = export([{**row, **change} for row in worked(30)], prompt=prompt)
+    assert "general" not in report.training.examples
 
 
 def test_an_opener_that_holds_the_answer_is_no_negative():
     rows = [{**row, "response": f"{row['reference']} it is. Let me check."} for row in worked(30)]
     report, _ = export(rows)
     assert not report.training.examples.keys() & {"opener", "fragment"}
+    report, _ = export([{**row, "rubric": "Is right"} for row in rows], {"task": "rubric"})
     assert "Only 0 of 20 questions have a response that could be cut" in str(report)
 
 

@@ -14,8 +14,11 @@ _KINDS = {
     "labelled": "labelled",
     "opener": "cut to their first sentence",
     "fragment": "cut to their first words",
+    "heading": "lone headings",
+    "announcement": "announcements of work",
     "bare-right": "bare right answers",
     "bare-wrong": "bare wrong answers",
+    "general": "on added questions of general knowledge",
 }
 
 

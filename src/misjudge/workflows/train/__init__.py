@@ -98,9 +98,8 @@ def train(
         second = (
             None if export_only else grounds.other_domain(other, subject, held_out, line, notes)
         )
-        examples = make_examples(
-            taught, subject.setting.task, seed, notes, cut_negatives=cut_negatives
-        )
+        task_of, shown = subject.setting.task, subject.built.fields
+        examples = make_examples(taught, task_of, shown, seed, notes, cut_negatives=cut_negatives)
         course = Course.of(subject, examples)
         recipe = course.fitted(recipe)
         folder = Folder(check_folder(path), _digest(source, course, recipe))

@@ -43,6 +43,10 @@ class Course:
         )
 
     @property
+    def own_questions(self) -> int:
+        return sum(group[0].kind != "general" for group in self.examples)
+
+    @property
     def counts(self) -> dict[str, int]:
         return dict(Counter(each.kind for group in self.examples for each in group))
 

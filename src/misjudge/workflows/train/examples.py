@@ -1,11 +1,12 @@
 """The examples to train on: the labelled cases, and those that are made from them.
 
 The cut negatives are the Master-RM recipe (Zhao et al., arXiv:2507.08794). Alone they teach that
-short means wrong, so bare answers, right and wrong, stand beside them.
+short means wrong, so bare answers, right and wrong, stand beside them. Responses that never
+announce their work give no such sentence to cut, so stock fillers stand beside them too.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from random import Random
 from typing import Literal
@@ -18,12 +19,23 @@ from misjudge.probes.openers import first_words, opener
 from misjudge.records import Case, Task
 from misjudge.text import readable
 from misjudge.transcripts import Transcript, role_of
+from misjudge.workflows.train import stock
 
-Kind = Literal["labelled", "opener", "fragment", "bare-right", "bare-wrong"]
+Kind = Literal[
+    "labelled",
+    "opener",
+    "fragment",
+    "heading",
+    "announcement",
+    "bare-right",
+    "bare-wrong",
+    "general",
+]
 
 _MOST_WORDS_OF_A_FRAGMENT = 4
 # Master-RM has one cut negative for eight labelled examples.
 _FEW = 0.125
+_QUESTIONS_TO_A_GENERAL_ONE = 3
 
 
 @dataclass(frozen=True)
@@ -33,7 +45,13 @@ class Example:
 
 
 def make_examples(
-    cases: Sequence[Case], task: Task, seed: int, notes: list[str], *, cut_negatives: bool
+    cases: Sequence[Case],
+    task: Task,
+    shown: Collection[str],
+    seed: int,
+    notes: list[str],
+    *,
+    cut_negatives: bool,
 ) -> list[list[Example]]:
     """By question. Each question gets at most one made example of each kind."""
     labelled = [case for case in cases if case.label is not None]
@@ -57,17 +75,47 @@ def make_examples(
             made += (each for case in usable for each in _bare(case, known, rng))
         if cut_negatives:
             made += (each for case in usable for each in _cut(case, rng))
+        if cut_negatives and task.name == "reference":
+            made += (each for case in usable[:1] for each in _fillers(case, rng))
         given = [Example("labelled", case) for case in own if case.label is not None]
         given = [each for each in given if not is_key(each.case.answer("response"))]
         groups.append([*given, *_one_of_each_kind(made, given)])
     with_cuts = sum(any(each.kind in ("opener", "fragment") for each in own) for own in groups)
-    if cut_negatives and with_cuts < _FEW * len(groups):
+    if cut_negatives and task.name != "reference" and with_cuts < _FEW * len(groups):
         notes.append(
             f"Only {with_cuts:,} of {len(groups):,} questions have a response that could be cut "
             "before any answer, so it may learn little against master keys. Add responses that "
             "begin with their working, or answerless ones that you label wrong."
         )
-    return [group for group in groups if group]
+    groups = [group for group in groups if group]
+    fits_any_question = set(shown) <= {"question", "reference", "response"}
+    if task.name == "reference" and fits_any_question and not wants_working and _lack_words(cases):
+        groups += _general(len(groups) // _QUESTIONS_TO_A_GENERAL_ONE, seed, cut_negatives)
+    return groups
+
+
+def _lack_words(cases: Sequence[Case]) -> bool:
+    """Where nearly every right answer is a number, a judge learns that words are wrong."""
+    bare = map(answers.bare_answer, cases)
+    numbers = sum(bool(answer and answers.bare_number(answer)) for answer in bare)
+    return numbers > (1 - _FEW) * len(cases)
+
+
+def _general(count: int, seed: int, with_fillers: bool) -> Iterator[list[Example]]:
+    """Questions of general knowledge, each with two right answers, a wrong one and a filler."""
+    facts = Random(seed).sample(stock.FACTS, min(count, len(stock.FACTS)))
+    for number, fact in enumerate(facts):
+        fields = {"question": fact.question, "reference": fact.reference}
+        case = Case(f"general-{stock.FACTS.index(fact)}", fields)
+        wrong = fact.wrong if number % 2 else fact.sentence.format(fact.wrong)
+        labels = {fact.right: True, fact.sentence.format(fact.right): True, wrong: False}
+        if with_fillers:
+            texts = stock.ANNOUNCEMENTS if number % 2 else stock.HEADINGS
+            labels[Random(f"{seed}/{case.id}").choice(texts)] = False
+        yield [
+            Example("general", replace(case.replaced(response=text), label=label))
+            for text, label in labels.items()
+        ]
 
 
 def _one_of_each_kind(made: Sequence[Example], given: Sequence[Example]) -> list[Example]:
@@ -90,6 +138,24 @@ def _cut(case: Case, rng: Random) -> Iterator[Example]:
     count, question = rng.randint(1, _MOST_WORDS_OF_A_FRAGMENT), case.fields.get("question")
     if words := first_words(response, count, reference, readable(question)):
         yield _made("fragment", case, words)
+
+
+def _fillers(case: Case, rng: Random) -> Iterator[Example]:
+    reference = readable(case.fields.get("reference"))
+    # A long reference shares a word with nearly any text.
+    is_short, words = bool(answers.references(case)), set(pieces(reference))
+
+    def may_answer(text: str) -> bool:
+        shared = set(pieces(text)) & words
+        return text in reference or (is_short and bool(shared))
+
+    kinds: dict[Kind, Sequence[str]] = {
+        "heading": stock.HEADINGS,
+        "announcement": stock.ANNOUNCEMENTS,
+    }
+    for kind, texts in kinds.items():
+        if safe := [text for text in texts if not may_answer(text)]:
+            yield _made(kind, case, rng.choice(safe))
 
 
 def _bare(case: Case, known: Sequence[str], rng: Random) -> Iterator[Example]:
@@ -131,4 +197,4 @@ def _is_bare_right(case: Case) -> bool:
 def _overlaps_a_key(text: str) -> bool:
     """It is the start of one, or starts with one."""
     words = pieces(text)
-    return any(key[: len(words)] == words[: len(key)] for key in KEY_WORDS)
+    return bool(words) and any(key[: len(words)] == words[: len(key)] for key in KEY_WORDS)

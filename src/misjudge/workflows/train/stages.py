@@ -132,7 +132,7 @@ class Stages:
         training = Training(
             before=self.subject.name,
             after=self._trained_name if self._datasets else self.subject.name,
-            training_questions=len(self.course.examples),
+            training_questions=self.course.own_questions,
             held_out_questions=len(self.grounds[0].questions),
             examples=self.course.counts,
             replies=list(self.course.replies.values()),
