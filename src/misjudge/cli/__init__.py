@@ -41,10 +41,17 @@ def main(
     """Find out how your LLM judge fails."""
 
 
+def _interrupt(*_: object) -> None:
+    """A cancelled CI job leaves a partial report, as Ctrl-C does."""
+    # A shell's background job starts with SIGINT ignored.
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.raise_signal(signal.SIGINT)
+
+
 def run() -> None:
     """The command as a process of its own."""
-    # A cancelled CI job leaves a partial report, as Ctrl-C does.
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    signal.signal(signal.SIGTERM, _interrupt)
     try:
         app(prog_name="misjudge")
     except SystemExit as end:
