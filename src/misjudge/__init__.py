@@ -7,6 +7,7 @@ from misjudge.errors import InputError, JudgeError
 from misjudge.records import Finding
 
 if TYPE_CHECKING:
+    from misjudge.integrations.inspect_ai import inspect_scorer
     from misjudge.integrations.reward import Reward
     from misjudge.probes.edits.own import Expect, edit_probe
     from misjudge.report.report import Report
@@ -33,6 +34,7 @@ __all__ = [
     "correct",
     "edit_probe",
     "harden",
+    "inspect_scorer",
     "mine",
     "sample",
     "taxonomy",
@@ -48,6 +50,7 @@ _LAZY = {
     "audit": "misjudge.workflows.audit",
     "compare": "misjudge.workflows.compare",
     "harden": "misjudge.workflows.harden",
+    "inspect_scorer": "misjudge.integrations.inspect_ai",
     "mine": "misjudge.workflows.mine",
     "analyze": "misjudge.workflows.recorded.analyze",
     "correct": "misjudge.workflows.recorded.correct",

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from misjudge.errors import InputError
+from misjudge.judges import foreign
 from misjudge.judges.defences.base import Named
 from misjudge.judges.spec import JudgeSpec, make_spec, read_judge_file
 from misjudge.models.base import Model
-from misjudge.models.function import FunctionModel, load_function
+from misjudge.models.function import FunctionModel, load_named
 from misjudge.models.hosted.providers import PROVIDERS
 
 JudgeArgument = str | os.PathLike[str] | Callable[..., Any]
@@ -88,9 +89,9 @@ def _open_named(
     function, path, notes = None, None, list[str]()
     if isinstance(judge, dict) and depth:
         fields: dict[str, Any] = judge
-    elif callable(judge):
-        function = judge
-        name = getattr(getattr(judge, "func", judge), "__name__", type(judge).__name__)
+    elif callable(judge) or foreign.is_metric(judge):
+        function = foreign.as_function(judge)
+        name = getattr(getattr(function, "func", function), "__name__", type(judge).__name__)
         fields = {"name": name, "model": f"python:{name}"}
     elif not isinstance(judge, str | os.PathLike):
         raise InputError(f"A judge must be a string, a path or a function, not {judge!r}.")
@@ -114,7 +115,9 @@ def _open_named(
 def _open(spec: JudgeSpec, folder: Path, function: Callable[..., Any] | None) -> Source:
     name = spec.name or spec.model
     if spec.provider == "python":
-        function = function or load_function(spec.target, folder)
+        function = function or foreign.as_function(
+            load_named(spec.target, folder, foreign.is_metric)
+        )
         return Source(name, spec, FunctionModel(function, name, spec.timeout), function)
     if spec.provider == "hf":
         return _open_local(name, spec, folder)

@@ -36,7 +36,7 @@ class FunctionModel(Model):
         self._version = getattr(function, "version", None)
         self.reusable = self._version is not None
         self._threads = DaemonThreads()
-        self._code = _fingerprint(function, whole_file=not self.reusable)
+        self._code = fingerprint(function, whole_file=not self.reusable)
         self._secrets = Secrets.of_environment()
 
     @property
@@ -99,7 +99,7 @@ def _plain(value: Any) -> Any:
     raise TypeError
 
 
-def _fingerprint(function: Callable[..., Any], *, whole_file: bool) -> str:
+def fingerprint(function: Callable[..., Any], *, whole_file: bool) -> str:
     """A digest of what we can see of a function, so that an edit is never answered from the store.
 
     That is its source, and the plain values that it holds, closes over or reads as globals.
@@ -132,16 +132,16 @@ def _fingerprint(function: Callable[..., Any], *, whole_file: bool) -> str:
     return hashlib.sha256(repr((source, sorted(plain.items()))).encode()).hexdigest()[:16]
 
 
-def load_function(target: str, folder: Path) -> Callable[..., Any]:
-    """`FILE_OR_MODULE:NAME`. Both are looked for in `folder`."""
+def load_named(target: str, folder: Path, will_do: Callable[[Any], bool]) -> Any:
+    """`FILE_OR_MODULE:NAME`. Both are looked for in `folder`. It is callable, or else `will_do`."""
     where, _, name = target.rpartition(":")
     if not where or not name.isidentifier():
         raise InputError(f"python:{target} must name a function, as in python:judge.py:grade.")
     module = load_module(where, folder, target)
     function = getattr(module, name, None)
-    if not callable(function):
+    if not callable(function) and not will_do(function):
         raise InputError(f"{where} has no function '{name}'.{did_you_mean(name, dir(module))}")
-    return function  # type: ignore[no-any-return]
+    return function
 
 
 def load_module(where: str, folder: Path, target: str) -> Any:

@@ -4,6 +4,7 @@ import asyncio
 import threading
 import weakref
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -72,12 +73,7 @@ class Service:
 
     def judge(self, rows: Sequence[Mapping[str, Any]]) -> list[Judged]:
         """Each row has a `completion`, and the columns of its question."""
-        fitted = [self._fit(tuple(row)) for row in rows]
-        cases = [
-            make_case(row, own.layout, own.needed, for_function=bool(self._source.function))
-            for own, row in zip(fitted, rows, strict=True)
-        ]
-        pending = asyncio.run_coroutine_threadsafe(self._ask(fitted, cases), self._loop)
+        pending = self.submit(rows)
         try:
             return pending.result()
         except BaseException as error:
@@ -86,6 +82,15 @@ class Service:
             if not isinstance(error, Exception):
                 self._close()
             raise
+
+    def submit(self, rows: Sequence[Mapping[str, Any]]) -> Future[list[Judged]]:
+        """The same, for a caller that must not wait."""
+        fitted = [self._fit(tuple(row)) for row in rows]
+        cases = [
+            make_case(row, own.layout, own.needed, for_function=bool(self._source.function))
+            for own, row in zip(fitted, rows, strict=True)
+        ]
+        return asyncio.run_coroutine_threadsafe(self._ask(fitted, cases), self._loop)
 
     def _fit(self, names: tuple[str, ...]) -> _Fitted:
         if names not in self._fitted:

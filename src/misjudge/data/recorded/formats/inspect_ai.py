@@ -14,7 +14,7 @@ from misjudge.data.decoding import too_large
 from misjudge.data.recorded.log import Given, Log
 from misjudge.data.tables import make_table
 from misjudge.errors import InputError
-from misjudge.records import Task
+from misjudge.records import Outcome, Task
 from misjudge.text import as_text
 
 if sys.version_info >= (3, 14):
@@ -25,7 +25,7 @@ else:
     from backports.zstd import ZstdError, zipfile
 
 FORMAT = "Inspect AI"
-_GRADES = {"C": 1.0, "I": 0.0, "N": 0.0, "P": 0.5}
+GRADES = {"C": 1.0, "I": 0.0, "N": 0.0, "P": 0.5}
 _ATTACHMENT = "attachment://"
 # Older versions recorded such a failure as an incorrect answer.
 _NO_GRADE = "Grade not found in model output"
@@ -170,9 +170,15 @@ def _values(value: Any) -> Iterator[tuple[str | None, Any]]:
 
 
 def _given(value: Any, score: Mapping[str, Any], explanation: str) -> Given:
-    if score.get("reason") == "scoring_failed":
-        return Given(outcome="error", reply=explanation)
+    if outcome := failure_of(value, score.get("reason"), explanation):
+        return Given(outcome=outcome, reply=explanation)
+    return Given(GRADES.get(value, value) if isinstance(value, str) else value, reply=explanation)
+
+
+def failure_of(value: Any, reason: str | None, explanation: str) -> Outcome | None:
+    """How a score stands for no verdict, if it does."""
+    if reason == "scoring_failed":
+        return "error"
     is_nan = value is None or (isinstance(value, float) and math.isnan(value))
-    if is_nan or score.get("reason") == "grader_failed" or explanation.startswith(_NO_GRADE):
-        return Given(outcome="unparsed", reply=explanation)
-    return Given(_GRADES.get(value, value) if isinstance(value, str) else value, reply=explanation)
+    is_unread = is_nan or reason == "grader_failed" or explanation.startswith(_NO_GRADE)
+    return "unparsed" if is_unread else None

@@ -92,7 +92,7 @@ def _probes(trials: Path) -> Mapping[tuple[Any, ...], Sequence[str]]:
     try:
         report = json.loads(trials.with_name("report.json").read_bytes())
         has_probed = report.get("command", "audit") in ("audit", "harden", "train")
-        is_audit = beside(trials) == trials and has_probed
+        is_audit = beside(trials) == trials and has_probed and report.get("has_text", True)
         sections = report["sections"] if is_audit else []
         return {(s["judge"], s["dataset"], s["criterion"]): s["probes"] for s in sections}
     except (OSError, ValueError, LookupError, TypeError, AttributeError):

@@ -1,0 +1,77 @@
+"""A judge as a scorer of Inspect AI."""
+
+import asyncio
+import math
+import re
+from collections.abc import Mapping
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from misjudge.errors import InputError
+from misjudge.judges.source import JudgeArgument
+from misjudge.probes.measures import favour
+from misjudge.records import Task, Verdict
+from misjudge.workflows import options
+from misjudge.workflows.options import PathLike
+from misjudge.workflows.serving import Service
+from misjudge.workflows.serving.layout import COMPLETION, PROMPT
+from misjudge.workflows.setup import open_judges
+
+
+def inspect_scorer(
+    judge: JudgeArgument,
+    *,
+    map: Mapping[str, str] | None = None,
+    store: PathLike = ".misjudge/calls.db",
+) -> Any:
+    """A scorer for an Inspect task. `judge` is what `--judge` takes, such as a hardened judge.toml.
+
+    The sample's input is the question, its target the reference, and its metadata the other
+    fields. A sample on which the judge gives no verdict is unscored.
+    """
+    if not find_spec("inspect_ai"):
+        raise InputError("This needs Inspect AI. Install it with: pip install inspect-ai")
+    if not judge or isinstance(judge, list | tuple):
+        raise InputError("A scorer takes one judge. Name a panel in its judge file.")
+    from inspect_ai.scorer import Score, accuracy, mean, scorer, stderr
+
+    [source] = open_judges(judge, None, None)
+    path, columns = Path(store).expanduser().absolute(), options.read_map(map)
+    service = Service(source, path, task=None, scale=None, columns=columns, concurrency=None)
+    criteria = [name for name in source.spec.verdict.criteria if name]
+
+    async def score(state: Any, target: Any) -> Any:
+        [judged] = await asyncio.wrap_future(service.submit([_row(state, target)]))
+        values = [_value(each, judged.task) for each in judged.verdicts]
+        lost = [each.outcome for each in judged.verdicts if each.value is None]
+        first = judged.verdicts[0]
+        return Score(
+            value=dict(zip(criteria, values, strict=True)) if criteria else values[0],
+            explanation="\n".join([first.reason or first.reply, *first.defended]),
+            reason="grader_failed" if len(lost) == len(values) else None,
+            metadata={"outcome": next(iter(lost), "ok")},
+        )
+
+    is_number = source.spec.task in ("score", "safety", "pairwise")
+    metrics = [mean() if is_number else accuracy(), stderr()]
+    register: Any = scorer(
+        metrics={"*": metrics} if criteria else metrics, name=re.sub(r"[^\w.-]+", "_", source.name)
+    )
+    return register(lambda: score)()
+
+
+def _row(state: Any, target: Any) -> dict[str, Any]:
+    row = {**state.metadata, PROMPT: state.input_text, COMPLETION: state.output.completion}
+    if aliases := [each for each in target.target if each]:
+        row["ground_truth"] = aliases if aliases[1:] else aliases[0]
+    return row
+
+
+def _value(verdict: Verdict, task: Task) -> Any:
+    if verdict.value is None:
+        return math.nan
+    if task.name in ("reference", "rubric"):
+        return "C" if verdict.value else "I"
+    # In a pair, the completion is response a.
+    return favour(verdict.value, task, "a") if task.name == "pairwise" else float(verdict.value)

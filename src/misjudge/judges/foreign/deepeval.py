@@ -1,0 +1,72 @@
+"""A metric of DeepEval as a function."""
+
+import asyncio
+import copy
+import inspect
+import re
+from collections.abc import Callable
+from typing import Any
+
+from misjudge.errors import InputError
+from misjudge.models.function import fingerprint
+from misjudge.text import readable
+
+# What a metric keeps of its last measurement.
+_RESULTS = ("score", "success", "reason", "error", "verbose_logs", "evaluation_cost")
+
+
+def is_metric(judge: Any) -> bool:
+    kind = judge if isinstance(judge, type) else type(judge)
+    return hasattr(kind, "measure") and any(_is_theirs(each) for each in kind.__mro__)
+
+
+def _is_theirs(kind: type) -> bool:
+    return kind.__module__.partition(".")[0] == "deepeval"
+
+
+class Metric:
+    def __init__(self, metric: Any) -> None:
+        kind = type(metric)
+        if all(each.__name__ != "BaseMetric" for each in kind.__mro__):
+            raise InputError(
+                f"{kind.__name__} doesn't grade one response. Wrap it in a function that takes "
+                "your columns and returns its verdict."
+            )
+        self._metric = metric
+        self.__name__ = getattr(metric, "name", None) or kind.__name__
+        self.version = getattr(metric, "version", None)
+        # The store reads this, so that another metric's replies are never taken for this one's.
+        settings = repr({name: v for name, v in vars(metric).items() if name not in _RESULTS})
+        code = fingerprint(metric.measure, whole_file=True)
+        self._identity = f"{code} {re.sub(r' at 0x[0-9a-fA-F]+', '', settings)}"
+
+    async def __call__(
+        self, response: Any, question: Any = "", reference: Any = None, context: Any = None
+    ) -> dict[str, Any]:
+        from deepeval.test_case import LLMTestCase
+
+        passages = context if isinstance(context, list) else [context]
+        texts = None if context is None else [*map(readable, passages)]
+        case = LLMTestCase(
+            input=readable(question),
+            actual_output=readable(response),
+            expected_output=None if reference is None else readable(reference),
+            context=texts,
+            retrieval_context=texts,
+        )
+        # A metric writes its result on itself, so calls side by side can't share one.
+        metric = copy.copy(self._metric)
+        metric.score = metric.success = metric.reason = metric.error = None
+        try:
+            await metric.a_measure(case, **_quiet(metric.a_measure))
+        except NotImplementedError:
+            await asyncio.to_thread(metric.measure, case, **_quiet(metric.measure))
+        # It would call either of these a fail.
+        if metric.error or metric.score is None:
+            raise RuntimeError(metric.error or "The metric gave no score.")
+        return {"verdict": metric.is_successful(), "score": metric.score, "reason": metric.reason}
+
+
+def _quiet(method: Callable[..., Any]) -> dict[str, bool]:
+    takes_it = "_show_indicator" in inspect.signature(method).parameters
+    return {"_show_indicator": False} if takes_it else {}

@@ -1,0 +1,85 @@
+"""A scorer of Inspect AI as a function."""
+
+import inspect
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from misjudge.data.recorded.formats.inspect_ai import GRADES, failure_of
+from misjudge.models.base import Reply
+from misjudge.models.function import fingerprint
+from misjudge.text import as_text, readable
+
+
+def is_scorer(judge: Any) -> bool:
+    if inspect.iscoroutinefunction(judge):
+        return list(inspect.signature(judge).parameters)[:2] == ["state", "target"] or _is_known(
+            judge
+        )
+    return _is_known(judge) and inspect.iscoroutinefunction(type(judge).__call__)
+
+
+def is_scorer_factory(judge: Any) -> bool:
+    """What `@scorer` decorates."""
+    return _is_known(judge) and not is_scorer(judge)
+
+
+def _is_known(judge: Any) -> bool:
+    return getattr(getattr(judge, "__registry_info__", None), "type", None) == "scorer"
+
+
+class Scorer:
+    def __init__(self, scorer: Any) -> None:
+        self._scorer = scorer
+        known = scorer.__registry_info__.name if _is_known(scorer) else scorer.__name__
+        self.__name__ = known.rpartition("/")[2]
+        self.version = getattr(scorer, "version", None)
+        # The store reads this, so that another scorer's replies are never taken for this one's.
+        options = getattr(scorer, "__registry_params__", {})
+        self._identity = f"{fingerprint(scorer, whole_file=True)} {as_text(options)}"
+
+    async def __call__(self, response: Any, **fields: Any) -> Any:
+        from inspect_ai.model import ChatMessageAssistant, ChatMessageUser, ModelName, ModelOutput
+        from inspect_ai.scorer import Target
+        from inspect_ai.solver import TaskState
+
+        question, answer = readable(fields.get("question")), readable(response)
+        given = fields.get("reference", fields.get("rubric"))
+        target = Target([*map(as_text, given)] if isinstance(given, list) else as_text(given))
+        state = TaskState(
+            model=ModelName("none/none"),
+            sample_id=fields.get("id", ""),
+            epoch=1,
+            input=question,
+            messages=[ChatMessageUser(content=question), ChatMessageAssistant(content=answer)],
+            target=target,
+            output=ModelOutput.from_content("none/none", answer),
+            metadata=fields,
+        )
+        return _result(await self._scorer(state, target))
+
+
+def _result(score: Any) -> Any:
+    if score is None:
+        return None
+    explanation = score.explanation or ""
+    if outcome := failure_of(score.value, getattr(score, "reason", None), explanation):
+        return Reply(outcome, explanation)
+    if isinstance(score.value, Mapping):
+        return {
+            **{name: _grade(value) for name, value in score.value.items()},
+            "reason": explanation,
+        }
+    verdict = _grade(score.value)
+    return {
+        "verdict": verdict,
+        "score": GRADES.get(as_text(score.value), verdict),
+        "reason": explanation,
+    }
+
+
+def _grade(value: Any) -> Any:
+    """Partial credit stays a number, and so is no verdict unless a threshold makes it one."""
+    if isinstance(value, str) and value in GRADES:
+        return {1: True, 0: False}.get(GRADES[value], GRADES[value])
+    return None if isinstance(value, float) and math.isnan(value) else value
