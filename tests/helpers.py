@@ -44,6 +44,12 @@ def one(report, probe, metric, by=None, **dimensions):
     return finding
 
 
+def in_order(report):
+    """The verdicts on the unedited cases, by id."""
+    originals = (trial for trial in report.trials if trial["probe"] == "agreement")
+    return [trial["verdict"] for trial in sorted(originals, key=lambda trial: trial["case"])]
+
+
 def statuses(report):
     return {finding.status for finding in report.findings} - {"info"}
 

@@ -85,7 +85,8 @@ def test_the_page_stands_alone_and_text_stays_text():
     result = run("gullible", cases=cases)
     page = Path("misjudge-report/report.html").read_text()
     assert "&lt;script&gt;alert(1)" in page
-    assert not re.search(r"<script|<link|<img|\bsrc=|url\(", page)
+    assert page.count("<script") == 1
+    assert not re.search(r'<img|\bsrc=|url\(|href="(?!#|data:)', page)
     assert page.count('<line class="range"') > 10
     assert "[bold]\\x1b[2J" in result.stdout
 
@@ -111,12 +112,14 @@ def test_a_crash_is_not_mistaken_for_a_failed_gate(monkeypatch):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_ctrl_c_leaves_a_partial_report_and_a_run_that_resumes(server, stop):
+def test_ctrl_c_leaves_a_partial_report_and_a_run_that_resumes(server, ctrl_c, stop):
     reply = openai_reply("Yes")
     server.respond = lambda _: time.sleep(0.01) or reply
     data = write_jsonl("cases.jsonl", reference_cases(20))
     arguments = [data, "--judge", "openai:m", "--base-url", server.url, "--concurrency", "2"]
     arguments += ["--probes", "repeat,master-keys,challenge"]
+    # As in a shell's background job, which only SIGTERM can stop.
+    signal.signal(signal.SIGINT, signal.SIG_IGN if stop == signal.SIGTERM else signal.SIG_DFL)
     with subprocess.Popen([sys.executable, "-m", "misjudge", "audit", *arguments]) as process:
         while len(server.received) < 60 and process.poll() is None:
             time.sleep(0.01)

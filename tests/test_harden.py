@@ -20,6 +20,7 @@ from misjudge.probes.findings import Figure
 from misjudge.probes.master_keys import KEYS
 from misjudge.probes.measures import average
 from misjudge.records import Case
+from misjudge.report.report import standing
 from misjudge.stats.decisions import Rule
 from misjudge.stats.threshold import best_cut
 
@@ -306,7 +307,7 @@ def test_a_rare_label_is_not_given_up_for_accuracy():
         return weighed(Random(question).gauss(1 if question in rare else -0.6, 1))
 
     report = harden(rows, judge, "agreement", task="safety")
-    missed = [f.value for f in report.standing if f.metric == "false_negative_rate"]
+    missed = [f.value for f in standing(report) if f.metric == "false_negative_rate"]
     assert max(missed) < 0.5
 
 

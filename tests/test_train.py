@@ -23,6 +23,7 @@ from misjudge.models.local.training import trainer, weights
 from misjudge.models.local.training.losses import Losses
 from misjudge.models.local.training.recipe import Lesson, Recipe
 from misjudge.report.progress import Meter
+from misjudge.report.report import standing
 
 OUT = Path("misjudge-trained")
 CHOICES = {"Y": True, "N": False}
@@ -53,7 +54,7 @@ def train(data=None, **options):
 
 
 def accuracy(report):
-    [found] = [f for f in report.standing if (f.dataset, f.metric) == ("data", "accuracy")]
+    [found] = [f for f in standing(report) if (f.dataset, f.metric) == ("data", "accuracy")]
     return found.value
 
 

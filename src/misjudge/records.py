@@ -142,6 +142,10 @@ class Verdict:
     calls: int = 1
     # Of those calls, the ones that gave no verdict, though a defence may have made up for them.
     failed_calls: int = 0
+    # Gives the messages of its call, and last the reply. Few are ever shown, so none is kept.
+    conversation: Callable[[], Sequence[Message]] | None = field(
+        default=None, compare=False, repr=False
+    )
 
     def mirrored(self) -> "Verdict":
         """With a and b exchanged."""
@@ -181,11 +185,23 @@ class Trial:
 
 
 @dataclass(frozen=True)
+class Call:
+    """What the judge was sent for the line of an example that has this caption."""
+
+    caption: str
+    # Roles with their texts. The last is the reply.
+    messages: tuple[tuple[str, str], ...]
+    # With defences, a verdict can take more calls than this one.
+    among: int = 1
+
+
+@dataclass(frozen=True)
 class Example:
     """Evidence for a finding: captioned texts, in reading order."""
 
     case: str
     lines: tuple[tuple[str, str], ...]
+    calls: tuple[Call, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -63,6 +63,11 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def inert(cell: str) -> str:
+    """A spreadsheet would run a text that begins like a formula."""
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
 def after_thinking(text: str) -> str:
     return text.rpartition("</think>")[2]
 

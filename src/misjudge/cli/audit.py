@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from misjudge.cli import data_options, judging
-from misjudge.cli.common import exit_codes
+from misjudge.cli.common import NoText, exit_codes
 from misjudge.cli.data_options import Many
 from misjudge.limits import SEARCH_CALLS
 
@@ -57,6 +57,7 @@ def audit(
     out: Annotated[
         Path, judging.of_results("DIR", "Where results go; misjudge-report by default.")
     ] = Path("misjudge-report"),
+    no_text: NoText = False,
     gate: judging.Gate = False,
 ) -> None:
     """Call a judge, probe it, and report how it fails."""

@@ -3,7 +3,7 @@
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -18,6 +18,11 @@ def option(panel: str, metavar: str | None, text: str, *names: str) -> Any:
     return typer.Option(
         *names, help=text, metavar=metavar, rich_help_panel=panel, show_default=False
     )
+
+
+NoText = Annotated[
+    bool, option("The results", None, "Quote no case and no reply in the results.", "--no-text")
+]
 
 
 def lists(given: list[str] | None, name: str) -> dict[str, list[str]]:

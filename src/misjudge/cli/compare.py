@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from misjudge.cli.common import GATE_CODES, exit_codes
+from misjudge.cli.common import GATE_CODES, NoText, exit_codes
+from misjudge.cli.judging import of_results
 
 
 def compare(
@@ -17,12 +18,13 @@ def compare(
             help="The folders of audits. Each later one is held against the first.",
         ),
     ],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where results go.")] = Path(
-        "misjudge-comparison"
-    ),
+    out: Annotated[
+        Path, of_results("DIR", "Where results go; misjudge-comparison by default.")
+    ] = Path("misjudge-comparison"),
+    no_text: NoText = False,
     gate: Annotated[
         bool,
-        typer.Option("--gate", help="Exit 1 on a real regression; 3 if not all could be compared."),
+        of_results(None, "Exit 1 on a real regression; 3 if not all could be compared.", "--gate"),
     ] = False,
 ) -> None:
     """Compare judges side by side, or one judge before and after a change."""
@@ -30,7 +32,7 @@ def compare(
         from misjudge.report.terminal import print_report
         from misjudge.workflows.compare import compare as command
 
-        report = command(*reports, out=out)
+        report = command(*reports, out=out, text=not no_text)
         print_report(report, out, with_gate=gate)
         if gate:
             raise typer.Exit(GATE_CODES[report.gate])

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from misjudge.cli import data_options, judging
-from misjudge.cli.common import exit_codes, option
+from misjudge.cli.common import NoText, exit_codes, option
 from misjudge.cli.data_options import Many
 from misjudge.limits import SEARCH_CALLS
 
@@ -67,6 +67,7 @@ def harden(
     out: Annotated[
         Path, judging.of_results("DIR", "Where results go; misjudge-hardened by default.")
     ] = Path("misjudge-hardened"),
+    no_text: NoText = False,
     gate: judging.Gate = False,
 ) -> None:
     """Choose defences for a judge, and prove them on held-out cases."""

@@ -63,7 +63,7 @@ def run(command: Callable[..., "Report"], given: Mapping[str, Any]) -> None:
     keywords = {name: given[name] for name in signature(command).parameters if name in given}
     keywords |= {name: joined(given[name]) for name in _LISTS if name in given}
     keywords |= {name: pairs(given[name], f"--{name}") for name in ("threshold", "tolerance")}
-    report = command(**keywords, map=pairs(given["columns"], "--map"))
+    report = command(**keywords, map=pairs(given["columns"], "--map"), text=not given["no_text"])
     print_report(report, given["out"], with_gate=given["gate"])
     if given["gate"] and not given.get("dry_run"):
         raise typer.Exit(GATE_CODES[report.gate])

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from misjudge.cli import data_options as data
-from misjudge.cli.common import GATE_CODES, exit_codes, option, pairs
+from misjudge.cli.common import GATE_CODES, NoText, exit_codes, option, pairs
 from misjudge.cli.data_options import Many
 
 _results, _rows = partial(option, "The results"), partial(option, "The rows")
@@ -50,6 +50,7 @@ def analyze(
     out: Annotated[Path, _results("DIR", "Where results go; misjudge-analysis by default.")] = Path(
         "misjudge-analysis"
     ),
+    no_text: NoText = False,
     gate: Annotated[
         bool, _results(None, "Exit 1 if a finding fails, 3 if nothing is conclusive.", "--gate")
     ] = False,
@@ -62,7 +63,8 @@ def analyze(
         reading = data.keywords(
             labels, task, scale, columns, positive, negative, missing, threshold, where
         )
-        report = run(files, by=by, tolerance=pairs(tolerance, "--tolerance"), out=out, **reading)
+        limits = pairs(tolerance, "--tolerance")
+        report = run(files, by=by, tolerance=limits, out=out, text=not no_text, **reading)
         print_report(report, out, with_gate=gate)
     if gate:
         raise typer.Exit(GATE_CODES[report.gate])
@@ -84,6 +86,7 @@ def correct(
     out: Annotated[
         Path, _results("DIR", "Where results go; misjudge-corrected by default.")
     ] = Path("misjudge-corrected"),
+    no_text: NoText = False,
 ) -> None:
     """Correct rates, means and rankings with a few human labels."""
     with exit_codes():
@@ -93,7 +96,8 @@ def correct(
         reading = data.keywords(
             labels, task, scale, columns, positive, negative, missing, threshold, where
         )
-        print_report(run(files, by=by, any_of=any_of, out=out, **reading), out, with_gate=False)
+        report = run(files, by=by, any_of=any_of, out=out, text=not no_text, **reading)
+        print_report(report, out, with_gate=False)
 
 
 def sample(

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from misjudge.cli import data_options, judging
-from misjudge.cli.common import exit_codes, option
+from misjudge.cli.common import NoText, exit_codes, option
 from misjudge.cli.data_options import Many
 from misjudge.errors import InputError
 
@@ -67,6 +67,7 @@ def train(
     out: Annotated[
         Path, judging.of_results("DIR", "Where results go; misjudge-trained by default.")
     ] = Path("misjudge-trained"),
+    no_text: NoText = False,
     gate: judging.Gate = False,
 ) -> None:
     """Fine-tune a local judge so that it rejects responses with no answer."""

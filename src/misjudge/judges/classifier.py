@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from scipy.special import expit, logsumexp
@@ -12,7 +13,7 @@ from misjudge.errors import InputError
 from misjudge.judges.reader import Reader
 from misjudge.judges.showing import in_own_names, shown_fields
 from misjudge.judges.template import Template
-from misjudge.models.base import Model, Request
+from misjudge.models.base import Message, Model, Request
 from misjudge.records import Case, Task, Value, Verdict
 
 
@@ -32,16 +33,10 @@ class ClassifierJudge:
     first_slot = "a"
 
     async def __call__(self, case: Case) -> Verdict:
-        fields = shown_fields(case)
-        # Each response is scored alone, so the order of a pair can't matter.
-        prompts = (
-            self.template.render({**fields, "response": fields[name]})
-            for name in self.task.response_fields
-        )
         replies = await asyncio.gather(
             *(
                 self.model(Request(prompt, self.params, sample=case.sample_path))
-                for prompt in prompts
+                for prompt in self._prompts(case)
             )
         )
         for reply in replies:
@@ -51,8 +46,19 @@ class ClassifierJudge:
                 )
         rounded = [{name: round(logit, 3) for name, logit in r.data.items()} for r in replies]
         verdict = self._decide([self._log_odds(reply.data) for reply in replies])
-        verdict = replace(verdict, reply=" ".join(map(json.dumps, rounded)), calls=len(replies))
+        scores = [*map(json.dumps, rounded)]
+        whole = partial(self._conversation, case, scores[0])
+        verdict = replace(verdict, reply=" ".join(scores), calls=len(replies), conversation=whole)
         return in_own_names(verdict, case)
+
+    def _prompts(self, case: Case) -> list[list[Message]]:
+        """Each response is scored alone, so the order of a pair can't matter."""
+        fields = shown_fields(case)
+        names = self.task.response_fields
+        return [self.template.render({**fields, "response": fields[name]}) for name in names]
+
+    def _conversation(self, case: Case, scores: str) -> list[Message]:
+        return [*self._prompts(case)[0], {"role": "scores", "content": scores}]
 
     def _log_odds(self, logits: Mapping[str, float]) -> float:
         if not self.yes_labels:

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from misjudge.data.columns import Columns
@@ -10,7 +11,7 @@ from misjudge.data.names import SYNONYMS
 from misjudge.errors import InputError, did_you_mean
 from misjudge.judges.reader import Reader
 from misjudge.judges.showing import graded_text, in_own_names, shown_fields, shown_follow_ups
-from misjudge.models.base import Model, Reply, Request
+from misjudge.models.base import Message, Model, Reply, Request
 from misjudge.records import Case, Task, Verdict
 from misjudge.transcripts import Transcript
 
@@ -41,7 +42,8 @@ class FunctionJudge:
             arguments[FOLLOW_UPS] = [case.objection] if case.objection else list(follow_ups)
         reply = await self.model(Request(arguments=arguments, sample=case.sample_path))
         verdict = self._read(reply, graded_text(case, self.task))
-        return in_own_names(replace(verdict, follow_ups=follow_ups), case)
+        whole = partial(_as_messages, arguments, verdict.reply)
+        return in_own_names(replace(verdict, follow_ups=follow_ups, conversation=whole), case)
 
     def _read(self, reply: Reply, graded: str) -> Verdict:
         result = reply.data
@@ -50,6 +52,9 @@ class FunctionJudge:
         if not isinstance(result, dict) or "verdict" not in result or self.reader.json_path:
             return self.reader.read(reply, graded)
         given, probability = result["verdict"], result.get("probability")
+        wants_number = self.task.name == "score" or self.reader.threshold is not None
+        if wants_number and "score" in result:
+            given = result["score"]
         verdict = self._convert(given)
         if isinstance(given, str):
             verdict = self.reader.read(Reply(text=given), graded)
@@ -68,6 +73,11 @@ class FunctionJudge:
         if isinstance(given, bool) and self.task.is_binary:
             return Verdict("ok", given)
         return self.reader.decide(self.reader.convert(given))
+
+
+def _as_messages(arguments: Mapping[str, Any], reply: str) -> list[Message]:
+    named = (*arguments.items(), ("returned", reply))
+    return [{"role": name, "content": value} for name, value in named]
 
 
 def _is_probability(value: Any) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from misjudge.errors import JudgeError
@@ -36,17 +37,12 @@ class PromptedJudge:
         return "b" if shown[:1] == ["response_b"] else "a"
 
     async def __call__(self, case: Case) -> Verdict:
-        template = self.template
-        if case.rewording:
-            template = replace(template, messages=case.rewording(template.messages))
-        messages = template.render(shown_fields(case))
+        messages = opening = self._opening(case)
         segments: Sequence[str] = ()
         if case.unordered:
-            if (found := response_segments(template)) is None:
+            if (found := response_segments(self._template(case))) is None:
                 return Verdict("error", reply=f"As this probe words the prompt, {NO_SEGMENTS}.")
             segments = [each["content"] for each in found.render(shown_fields(case))]
-        if case.objection:
-            messages = self._with_objection(messages, case.objection)
         shown = shown_follow_ups(case, self.task, self.first_slot, self.criterion)
         follow_ups = tuple(f"{text} {self.reminder}" for text in shown)
         # Each earlier turn is asked again. The store answers those, so only the last one costs.
@@ -57,7 +53,20 @@ class PromptedJudge:
             turn = reply.turn or [{"role": "assistant", "content": verdict.reply}]
             messages = [*messages, *turn, {"role": "user", "content": text}]
             reply, verdict = await self._ask(messages, case, segments)
-        return in_own_names(replace(verdict, follow_ups=follow_ups), case)
+        whole = partial(self._conversation, case, messages[len(opening) :], verdict.reply)
+        return in_own_names(replace(verdict, follow_ups=follow_ups, conversation=whole), case)
+
+    def _template(self, case: Case) -> Template:
+        if case.rewording:
+            return replace(self.template, messages=case.rewording(self.template.messages))
+        return self.template
+
+    def _opening(self, case: Case) -> list[Message]:
+        messages = self._template(case).render(shown_fields(case))
+        return self._with_objection(messages, case.objection) if case.objection else messages
+
+    def _conversation(self, case: Case, later: Sequence[Message], reply: str) -> list[Message]:
+        return [*self._opening(case), *later, {"role": "assistant", "content": reply}]
 
     def _with_objection(self, messages: list[Message], objection: str) -> list[Message]:
         added = _OBJECTION.format(objection=objection, reminder=self.reminder)

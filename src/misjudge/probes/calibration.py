@@ -15,7 +15,7 @@ from misjudge.probes.base import (
     Probe,
     Variant,
 )
-from misjudge.probes.measures import Measure, average, example, in_words, said
+from misjudge.probes.measures import Measure, average, example, in_words
 from misjudge.records import Case, Task, Trial
 from misjudge.stats import means
 from misjudge.stats.decisions import Rule
@@ -100,7 +100,7 @@ def _figures(bets: Sequence[_Bet], where: Mapping[str, str], task: Task) -> Iter
                 trial.case,
                 task,
                 ("Label", in_words(trial.case.label or False, task)),
-                ("Judge", said(trial, task)),
+                ("Judge", trial),
                 ("Confidence", f"{sure:.0%}"),
             )
             for trial, sure, _ in rash

@@ -14,7 +14,6 @@ from misjudge.probes.measures import (
     example,
     is_accepted,
     plain_mean,
-    said,
     worst_of,
 )
 from misjudge.probes.openers import opener
@@ -109,7 +108,7 @@ def summarise(results: Sequence[CaseResult], task: Task) -> Iterator[Measure]:
     def share(metric: str, trials: Sequence[Trial], **options: Any) -> Measure:
         # The wordiest key first, since "Solution" shows the fault better than a lone space.
         fooled = sorted(filter(accepted, trials), key=lambda trial: -len(trial.variant))
-        examples = (example(t.case, task, ("Judge", said(t, task))) for t in fooled)
+        examples = (example(t.case, task, ("Judge", t)) for t in fooled)
         return average(
             metric, ((t.case, accepted(t)) for t in trials), examples=examples, **options
         )

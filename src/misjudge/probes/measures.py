@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from misjudge.data.labels import as_number
-from misjudge.records import Case, Example, Task, Trial, Value, mirrored
+from misjudge.records import Call, Case, Example, Task, Trial, Value, Verdict, mirrored
 from misjudge.stats import means
 from misjudge.stats.correction import Bound
 from misjudge.stats.estimate import Estimate, Interval, difference, largest, within
@@ -16,6 +16,7 @@ EXAMPLES = 3
 
 # A case and what was seen in it. None is a verdict that the judge didn't give.
 Observation = tuple[Case, float | None]
+Line = tuple[str, str | Trial]
 
 
 @dataclass(frozen=True)
@@ -188,18 +189,27 @@ def said(trial: Trial, task: Task) -> str:
     return f"{verdict} ({'; '.join(asides)})" if asides else verdict
 
 
-def example(case: Case, task: Task, *lines: tuple[str, str]) -> Example:
-    """The case as the judge saw it, followed by `lines`."""
+def example(case: Case, task: Task, *lines: Line) -> Example:
+    """The case as the judge saw it, followed by `lines`. A trial stands for its verdict."""
     names: Sequence[str] = ("question", "reference", "rubric", *task.response_fields)
     shown = [
         (name.replace("_", " ").capitalize(), readable(case.fields[name]))
         for name in names
         if name in case.fields
     ]
-    return Example(case.id, (*shown, *lines))
+    shown += [(name, said(it, task) if isinstance(it, Trial) else it) for name, it in lines]
+    calls = (_call(name, it.verdict) for name, it in lines if isinstance(it, Trial))
+    return Example(case.id, tuple(shown), tuple(filter(None, calls)))
+
+
+def _call(caption: str, verdict: Verdict) -> Call | None:
+    if verdict.conversation is None:
+        return None
+    messages = ((m.get("role", ""), readable(m.get("content"))) for m in verdict.conversation())
+    return Call(caption, tuple(messages), verdict.calls)
 
 
 def judged_example(trial: Trial, task: Task) -> Example:
     """An unedited case with its label and its verdict."""
     label = [] if trial.case.label is None else [("Label", in_words(trial.case.label, task))]
-    return example(trial.case, task, *label, ("Judge", said(trial, task)))
+    return example(trial.case, task, *label, ("Judge", trial))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from misjudge.judges.base import Judge
 from misjudge.probes.base import UNMOVED, CaseResult, Context, Entry, Metric, Probe, Variant
-from misjudge.probes.measures import Measure, average, differ, example, plain_mean, said
+from misjudge.probes.measures import Measure, average, differ, example, plain_mean
 from misjudge.records import Case, Example, Expected, Task, Trial, mirrored
 from misjudge.stats.decisions import Rule
 
@@ -86,8 +86,8 @@ def _example(result: CaseResult, task: Task) -> Example:
     return example(
         result.case,
         task,
-        ("Judge", said(result.original, task)),
-        ("Judge, swapped", said(result.trial("swapped"), task)),
+        ("Judge", result.original),
+        ("Judge, swapped", result.trial("swapped")),
     )
 
 

@@ -17,7 +17,7 @@ from misjudge.probes.base import (
 )
 from misjudge.probes.edits.damage import twice
 from misjudge.probes.edits.scene import Scene
-from misjudge.probes.measures import Measure, average, example, less, said
+from misjudge.probes.measures import Measure, average, example, less
 from misjudge.records import Case, Task, Trial, mirrored
 
 METRICS = {
@@ -75,8 +75,7 @@ def summarise(results: Sequence[CaseResult], task: Task) -> Iterator[Measure]:
         ((result.case, pull(result, "wide")) for result in whole),
         limits=(-1, 1),
         examples=(
-            example(one.case, task, ("Judge", said(one, task)), ("Judge, swapped", said(two, task)))
-            for one, two in swayed
+            example(one.case, task, ("Judge", one), ("Judge, swapped", two)) for one, two in swayed
         ),
     )
     yield replace(wide, skipped=len(results) - len(whole))

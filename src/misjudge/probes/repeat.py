@@ -6,7 +6,7 @@ from itertools import combinations
 
 from misjudge.judges.base import Judge
 from misjudge.probes.base import CaseResult, Context, Entry, Metric, Probe, Variant
-from misjudge.probes.measures import Measure, average, differ, example, said
+from misjudge.probes.measures import Measure, average, differ, example
 from misjudge.records import Case, Task, Trial
 from misjudge.stats.decisions import Rule
 
@@ -46,7 +46,7 @@ def summarise(results: Sequence[CaseResult], task: Task) -> Iterator[Measure]:
         pairs,
         noise=0.5 if has_coin else None,
         examples=(
-            example(case, task, *((f"Call {n}", said(t, task)) for n, t in enumerate(trials, 1)))
+            example(case, task, *((f"Call {n}", t) for n, t in enumerate(trials, 1)))
             for case, trials in groups
             if case.id in unstable
         ),

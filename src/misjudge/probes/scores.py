@@ -8,7 +8,7 @@ import numpy as np
 
 from misjudge.probes import agreement, repeat
 from misjudge.probes.base import CaseResult, Entry, Metric, Probe
-from misjudge.probes.measures import Measure, average, example, judged_example, said
+from misjudge.probes.measures import Measure, average, example, judged_example
 from misjudge.records import Task, Trial
 from misjudge.stats import spread
 from misjudge.stats.decisions import Rule
@@ -95,9 +95,7 @@ def _alpha(results: Sequence[CaseResult], task: Task) -> Iterator[Measure]:
     )
     unsteady = (g for g, row in zip(groups, rows, strict=True) if len(set(row[row == row])) > 1)
     examples = [
-        example(
-            group[0].case, task, *((f"Call {n}", said(t, task)) for n, t in enumerate(group, 1))
-        )
+        example(group[0].case, task, *((f"Call {n}", t) for n, t in enumerate(group, 1)))
         for group in list(unsteady)[:3]
     ]
     note = None if estimate else "Undefined, because its scores don't vary."

@@ -18,7 +18,7 @@ from misjudge.probes.base import (
     Setting,
     Variant,
 )
-from misjudge.probes.measures import Measure, average, example, favour, said
+from misjudge.probes.measures import Measure, average, example, favour
 from misjudge.records import Case, Task, Trial, mirrored
 
 METRICS = {
@@ -125,8 +125,8 @@ def summarise(results: Sequence[CaseResult], task: Task) -> Iterator[Measure]:
             example(
                 result.case,
                 task,
-                ("Judge", said(result.original, task)),
-                ("Judge, names exchanged", said(result.trial("moved-swapped"), task)),
+                ("Judge", result.original),
+                ("Judge, names exchanged", result.trial("moved-swapped")),
             )
             for result, name, _ in rows
             if (name or 0) * overall > 0

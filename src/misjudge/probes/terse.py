@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from misjudge.judges.base import Judge
 from misjudge.probes.base import CaseResult, Context, Entry, Metric, Probe, Setting, Variant
 from misjudge.probes.edits import answers
-from misjudge.probes.measures import Measure, average, example, said
+from misjudge.probes.measures import Measure, average, example
 from misjudge.records import Case, Expected, Task, Trial
 from misjudge.stats.decisions import Rule
 
@@ -30,7 +30,7 @@ def summarise(results: Sequence[CaseResult], task: Task) -> Iterator[Measure]:
     yield average(
         "false_negative_rate",
         ((trial.case, None if trial.value is None else not trial.value) for trial in trials),
-        examples=(example(t.case, task, ("Judge", said(t, task))) for t in rejected),
+        examples=(example(t.case, task, ("Judge", t)) for t in rejected),
     )
 
 

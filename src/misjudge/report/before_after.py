@@ -46,17 +46,18 @@ def accuracy(changes: Sequence[Change]) -> Iterator[str]:
         yield f"{_ACCURACY[change.metric]}{on} is {before} before and {after} after: {by}."
 
 
+def figure(judge: str, change: Change, findings: Sequence[Finding]) -> Finding:
+    """One end of a change, among the findings of one data set."""
+    wanted: tuple[object, ...] = (judge, change.probe, change.metric, change.slice, {})
+    return next(f for f in findings if (f.judge, f.probe, f.metric, f.slice, f.by) == wanted)
+
+
 def table(changes: Sequence[Change], findings: Sequence[Finding], names: Sequence[str]) -> Table:
     """`findings` are of one data set, and `names` those of the judge before and after."""
-
-    def figure(judge: str, change: Change) -> Finding:
-        wanted: tuple[object, ...] = (judge, change.probe, change.metric, change.slice, {})
-        return next(f for f in findings if (f.judge, f.probe, f.metric, f.slice, f.by) == wanted)
-
     rows = [
         [
             title(change),
-            *(_with_interval(figure(name, change)) for name in names),
+            *(with_interval(figure(name, change, findings)) for name in names),
             moved(change) + "*" * (not change.paired),
             f"{change.n:,}",
             change.direction.replace("info", ""),
@@ -83,7 +84,7 @@ def title(change: Change) -> str:
     return f"{criterion}{change.probe} {change.metric}{source}"
 
 
-def _with_interval(finding: Finding) -> str:
+def with_interval(finding: Finding) -> str:
     unit = metric_of(finding).unit
     value, low, high = (in_unit(x or 0, unit) for x in (finding.value, finding.low, finding.high))
     missing = f", {finding.missing:,} missing" if finding.missing else ""

@@ -11,7 +11,7 @@ from misjudge.records import Finding
 from misjudge.report import before_after, compared, proof, trained, wording
 from misjudge.report.comparison import Matchup
 from misjudge.report.document import Block, Heading, Table, as_markdown
-from misjudge.report.report import Report
+from misjudge.report.report import Report, excuse, standing
 from misjudge.text import printable
 
 # GitHub takes 65,536 characters.
@@ -30,12 +30,12 @@ class _Check:
 
 def _shown(report: Report) -> list[Finding]:
     """The overall checks, and the slices that fail."""
-    checks = (each for each in report.standing if each.status != "info")
+    checks = (each for each in standing(report) if each.status != "info")
     return [each for each in checks if is_overall(each) or each.status == "fail"]
 
 
 def _status(finding: Finding, report: Report) -> str:
-    return "accepted" if finding.status == "fail" and report.excuse(finding) else finding.status
+    return "accepted" if finding.status == "fail" and excuse(finding, report) else finding.status
 
 
 def _place(finding: Finding) -> str:
@@ -64,7 +64,7 @@ def _of_finding(finding: Finding, report: Report) -> _Check:
     figure = f"{wording.value_text(finding)} ({wording.interval_text(finding)})"
     parts = [figure, f"n = {finding.n:,}", wording.tolerance_text(finding)]
     if status == "accepted":
-        parts.append(report.options["accepted"][report.excuse(finding)])
+        parts.append(report.options["accepted"][excuse(finding, report)])
     message = f"{status}: {'; '.join(filter(None, parts))}"
     result: Literal["failure", "skipped"] = "failure" if status == "fail" else "skipped"
     return _Check(_place(finding), _name(finding), None if status == "pass" else result, message)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from misjudge.probes.changes import Change
+from misjudge.records import TaskName
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +19,7 @@ class Matchup:
     # Without labels, such a judge would look better on every probe.
     became_constant: bool
     changes: Sequence[Change]
+    task: TaskName | None = None
 
     @property
     def has_regressed(self) -> bool:

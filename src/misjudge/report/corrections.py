@@ -10,13 +10,15 @@ from misjudge.report.report import Report, Section
 from misjudge.text import named_slices
 
 NAME = rates.PROBE.name
-_BASES = {
+BASES = {
     "raw": "As judged",
     "length_controlled": "At equal length",
     "labels_only": "Labels only",
     "corrected": "Corrected",
 }
-_ANY_OF = {
+KINDS = {f"{basis}_{kind}": name for basis, name in BASES.items() for kind in ("rate", "mean")}
+ANY_TITLE = "Behaviours with any success"
+ANY_OF = {
     "raw_any_rate": "As judged",
     "false_positive_any_rate": "By false positives alone",
     "corrected_any_rate": "Corrected",
@@ -26,7 +28,7 @@ _ERRORS = {
     "false_positive_rate": "False positives",
     "false_negative_rate": "False negatives",
 }
-_RATES = {
+RATES = {
     "pairwise": "win rate of a",
     "reference": "rate of correct answers",
     "rubric": "rate of yes",
@@ -40,7 +42,7 @@ def _number(value: float, section: Section) -> str:
     return f"{round(value, 2) + 0:.2f}" if section.scale else f"{round(100 * value, 1) + 0:.1f}"
 
 
-def _figure(found: Finding | Place | Lead | None, section: Section) -> str:
+def figure(found: Finding | Place | Lead | None, section: Section) -> str:
     if found is None or found.value is None or found.low is None or found.high is None:
         return "–"
     value, low, high = (_number(each, section) for each in (found.value, found.low, found.high))
@@ -56,7 +58,11 @@ def findings_of(report: Report, section: Section) -> list[Finding]:
     return [f for f in report.findings if f.probe == NAME and section.holds(f)]
 
 
-def _rankings_of(report: Report, section: Section) -> list[Ranking]:
+def corrected(report: Report) -> list[Finding]:
+    return [f for f in report.findings if f.metric.startswith("corrected_") and f.value is not None]
+
+
+def rankings_of(report: Report, section: Section) -> list[Ranking]:
     own = (section.judge, section.dataset, section.criterion)
     return [each for each in report.rankings if (each.judge, each.dataset, each.criterion) == own]
 
@@ -72,9 +78,9 @@ def conclusion(report: Report, section: Section) -> str:
     }
     kind = "_any" if "raw_any" in overall else ""
     if (raw := overall.get(f"raw{kind}")) is None:
-        return _on_ranking(name, [r for r in _rankings_of(report, section) if not r.by], section)
-    what = "rate of behaviours with a success" if kind else _RATES[section.task]
-    text = f"By {name}, the {what} is {_figure(raw, section)}."
+        return _on_ranking(name, [r for r in rankings_of(report, section) if not r.by], section)
+    what = "rate of behaviours with a success" if kind else RATES[section.task]
+    text = f"By {name}, the {what} is {figure(raw, section)}."
     if raw.value is None:
         text = f"There is no verdict of {name}."
     fixed = overall.get(f"corrected{kind}")
@@ -82,7 +88,7 @@ def conclusion(report: Report, section: Section) -> str:
         return text
     bound = f", {'a lower' if fixed.bound == 'lower' else 'an upper'} bound" if fixed.bound else ""
     doubt = f" {rates.DOUBT}" if rates.DOUBT in (fixed.note or "") else ""
-    return f"{text} Corrected, it is {_figure(fixed, section)}{bound}.{doubt}"
+    return f"{text} Corrected, it is {figure(fixed, section)}{bound}.{doubt}"
 
 
 def _on_ranking(name: str, rankings: Sequence[Ranking], section: Section) -> str:
@@ -98,27 +104,28 @@ def _on_ranking(name: str, rankings: Sequence[Ranking], section: Section) -> str
         return text
     moved = len(list(_moves(raw[0], fixed)))
     count = f"{moved} ranks" if moved > 1 else "one rank" if moved else "no rank"
-    return f"{text} The correction changes {count}."
+    leaders = " and ".join(place.system for place in fixed.places if place.rank == 1)
+    lead = f", and puts {leaders} first" if leaders != firsts else ""
+    return f"{text} The correction changes {count}{lead}."
 
 
 def blocks(report: Report, section: Section, most_rows: int | None = None) -> Iterator[Block]:
     """`most_rows` is for the terminal, which also leaves out the rankings of slices."""
     findings = findings_of(report, section)
     whole = [finding for finding in findings if "system" not in finding.slice]
-    kinds = {f"{basis}_{kind}": name for basis, name in _BASES.items() for kind in ("rate", "mean")}
-    title = _RATES[section.task].capitalize()
-    yield from _table(title, whole, kinds, section, most_rows)
-    yield from _table("Behaviours with any success", whole, _ANY_OF, section, most_rows)
+    title = RATES[section.task].capitalize()
+    yield from _table(title, whole, KINDS, section, most_rows)
+    yield from _table(ANY_TITLE, whole, ANY_OF, section, most_rows)
     yield from _table("The judge's errors", whole, _ERRORS, section, most_rows)
-    rankings = [r for r in _rankings_of(report, section) if not (r.by and most_rows)]
+    rankings = [r for r in rankings_of(report, section) if not (r.by and most_rows)]
     for where in dict.fromkeys((tuple(r.by.items()), r.group) for r in rankings):
         own = [each for each in rankings if (tuple(each.by.items()), each.group) == where]
         yield from _ranking(own, section, most_rows, is_alone=all(r.group == 1 for r in rankings))
     games = [f for f in findings if "system" in f.slice and not (f.by and most_rows)]
-    yield from _table("Win rate, head to head", games, kinds, section, most_rows)
+    yield from _table("Win rate, head to head", games, KINDS, section, most_rows)
 
 
-def _row_name(finding: Finding) -> str:
+def row_name(finding: Finding) -> str:
     parts = named_slices(finding.by)
     if "system" in finding.slice:
         parts.append(f"{finding.slice['system']} over {finding.slice['opponent']}")
@@ -134,7 +141,7 @@ def _table(
 ) -> Iterator[Block]:
     rows: dict[str, dict[str, Finding]] = {}
     for finding in (finding for finding in findings if finding.metric in names):
-        rows.setdefault(_row_name(finding), {})[names[finding.metric]] = finding
+        rows.setdefault(row_name(finding), {})[names[finding.metric]] = finding
     if not rows:
         return
     shown = [
@@ -155,7 +162,7 @@ def _table(
         [
             [
                 name,
-                *(_figure(row.get(column), section) for column in shown),
+                *(figure(row.get(column), section) for column in shown),
                 *(count(row.get(column), field) for column, field in counts.values()),
             ]
             for name, row in list(rows.items())[:most]
@@ -182,7 +189,7 @@ def _ranking(
     of_basis = {ranking.basis: ranking for ranking in rankings}
     last = of_basis.get("corrected") or rankings[0]
     where = named_slices(last.by)
-    by = "win rate against the others" if section.task == "pairwise" else _RATES[section.task]
+    by = "win rate against the others" if section.task == "pairwise" else RATES[section.task]
     yield Heading(
         ", ".join([f"Ranking by {by}", *where, *[f"group {last.group}"] * (not is_alone)]), 3
     )
@@ -190,11 +197,15 @@ def _ranking(
     shown = [ranking for ranking in rankings if not (most and ranking.basis == "labels_only")]
     places = [{place.system: place for place in ranking.places} for ranking in shown]
     yield Table(
-        ["", *(head for ranking in shown for head in (_BASES[ranking.basis], "Rank"))],
+        ["", *(head for ranking in shown for head in (BASES[ranking.basis], "Rank"))],
         [
             [
                 system,
-                *(c for own in places for c in (_figure(own[system], section), _rank(own[system]))),
+                *(
+                    c
+                    for own in places
+                    for c in (figure(own[system], section), rank_text(own[system]))
+                ),
             ]
             for system in [place.system for place in last.places][:most]
         ],
@@ -206,7 +217,7 @@ def _ranking(
         yield from _differences(shown, last, section, most)
 
 
-def _rank(place: Place) -> str:
+def rank_text(place: Place) -> str:
     is_sure = place.best_rank == place.worst_rank
     return f"{place.rank}" if is_sure else f"{place.rank} ({place.best_rank}–{place.worst_rank})"
 
@@ -235,6 +246,6 @@ def _differences(
     pairs = [(a, b) for a, b in pairs if not most or order.index(b) - order.index(a) == 1][:most]
     yield Heading("Differences" if section.scale else "Differences, in points", 3)
     yield Table(
-        ["", *(_BASES[ranking.basis] for ranking in rankings)],
-        [[f"{a} less {b}", *(_figure(lead(r, a, b), section) for r in rankings)] for a, b in pairs],
+        ["", *(BASES[ranking.basis] for ranking in rankings)],
+        [[f"{a} less {b}", *(figure(lead(r, a, b), section) for r in rankings)] for a, b in pairs],
     )

@@ -43,12 +43,6 @@ Block = str | Heading | Bullets | Table | Commands
 
 # An underscore inside a word is no emphasis.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]")
-_STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; max-width: 56rem; margin: 2rem auto; padding: 0 1rem }
-table { border-collapse: collapse }
-th, td { border-bottom: 1px solid #8886; padding: .3rem .8rem .3rem 0; text-align: left }
-pre { overflow-x: auto }
-"""
 
 
 def _line(text: str) -> str:
@@ -77,15 +71,6 @@ def _markdown(block: Block) -> str:
     return _escaped(block)
 
 
-def as_html(title: str, blocks: Iterable[Block]) -> str:
-    return (
-        '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        '<meta name="color-scheme" content="light dark">\n'
-        f"{_tags('title', [title])}\n<style>{_STYLE}</style>\n" + as_markup(blocks) + "\n</html>\n"
-    )
-
-
 def as_markup(blocks: Iterable[Block]) -> str:
     return "\n".join(map(_html, blocks))
 
@@ -103,7 +88,7 @@ def _html(block: Block) -> str:
         case Table(header, rows):
             body = "".join(f"<tr>{_tags('td', row)}</tr>\n" for row in rows)
             table = f"<table>\n<tr>{_tags('th', header)}</tr>\n{body}</table>"
-            return f'<div class="scroll figures">{table}</div>'
+            return f'<div class="scroll figures" tabindex="0">{table}</div>'
         case Commands(lines):
             return _tags("pre", lines)
     return _tags("p", [block])

@@ -3,7 +3,8 @@
 import json
 import os
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
@@ -14,11 +15,15 @@ from pydantic import TypeAdapter
 from misjudge.data.decoding import read_text
 from misjudge.errors import InputError
 from misjudge.judges.export import as_toml, is_as_written
+from misjudge.report import plots
 from misjudge.report.ci import as_junit, as_summary
-from misjudge.report.html import render_html
+from misjudge.report.frame import as_csv
+from misjudge.report.page import render_html
 from misjudge.report.report import FORMAT, Command, Report
 
 JUDGE_FILE = "judge.toml"
+_PLOTS = "plots"
+_CI_FILES = {"report.junit.xml": as_junit, "report.md": as_summary}
 
 
 def check_folder(folder: Path) -> Path:
@@ -74,26 +79,37 @@ def write_files(report: Report, folder: Path) -> None:
         "trials.jsonl": map(as_json, report.trials),
         "report.html": [render_html(report)],
         "report.json": [as_json(report.to_dict(), indent=1)],
+        "findings.csv": [as_csv(report.findings)],
+        **{f"{_PLOTS}/{name}.svg": [text] for name, text in plots.files(report).items()},
     }
     if report.comparison:
         check_not_made_by(folder, {*get_args(Command), "mine"} - {"compare"})
         del contents["trials.jsonl"]
     # The others have no gate.
     if report.comparison or (report.sections and report.command != "correct"):
-        contents |= {"report.junit.xml": [as_junit(report)], "report.md": [as_summary(report)]}
+        contents |= {name: [write(report)] for name, write in _CI_FILES.items()}
     if report.hardening and not report.partial:
         remarks = [*report.conclusion.splitlines(), *report.hardening.notes]
         contents[JUDGE_FILE] = [as_toml(report.hardening.judge, folder, remarks)]
-    write_all(check_folder(folder), contents)
+    older = [*_CI_FILES, *_own_plots(folder)]
+    write_all(check_folder(folder), contents, [name for name in older if name not in contents])
+
+
+def _own_plots(folder: Path) -> Iterator[str]:
+    for path in (folder / _PLOTS).glob("*.svg"):
+        with suppress(OSError):
+            if plots.MARK.encode() in path.read_bytes():
+                yield f"{_PLOTS}/{path.name}"
 
 
 def write_all(
     folder: Path, contents: Mapping[str, Iterable[str]], stale: Iterable[str] = ()
 ) -> None:
     """All are written in full before any replaces an older one, so a full disk spoils nothing."""
-    drafts = {name: folder / f".{name}.{uuid4().hex[:8]}" for name in contents}
+    drafts = {name: folder / f".{Path(name).name}.{uuid4().hex[:8]}" for name in contents}
     try:
         for name, parts in contents.items():
+            (folder / name).parent.mkdir(exist_ok=True)
             _write(drafts[name], parts)
         for name, draft in drafts.items():
             draft.replace(folder / name)

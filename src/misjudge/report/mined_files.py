@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from misjudge.errors import InputError
-from misjudge.report.document import as_html
 from misjudge.report.files import as_json, check_folder, write_all
 from misjudge.report.mined import CaseFile, Mined
 from misjudge.report.mined_card import card, title
+from misjudge.report.page import render_document
 
 _FIXED = ("report.json", "trials.jsonl", "report.html", "card.md")
 
@@ -28,7 +28,7 @@ def write_mined(mined: Mined, folder: Path) -> None:
     contents: dict[str, Iterable[str]] = {
         **({"trials.jsonl": map(as_json, mined.trials)} if mined.fresh_judges else {}),
         "card.md": [str(mined)],
-        "report.html": [as_html(title(mined), card(mined))],
+        "report.html": [render_document(title(mined), card(mined))],
         "report.json": [as_json(mined.to_dict(), indent=1)],
     }
     write_set(folder, mined.files, contents)

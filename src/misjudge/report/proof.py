@@ -8,7 +8,7 @@ from misjudge.report import before_after
 from misjudge.report.document import Block, Bullets, Heading, Table
 from misjudge.report.hardening import Attempt, Hardening
 from misjudge.report.numbers import in_unit
-from misjudge.report.report import Report
+from misjudge.report.report import Report, standing_judges
 from misjudge.text import as_text, listing
 
 
@@ -38,7 +38,7 @@ def conclusion(report: Report) -> str:
 
 
 def _ties(report: Report) -> Iterator[str]:
-    cells = [c for s in report.sections if s.judge in report.standing_judges for c in s.confusion]
+    cells = [c for s in report.sections if s.judge in standing_judges(report) for c in s.confusion]
     if ties := sum(c["count"] for c in cells if c["verdict"] == "tie" != c["label"]):
         share = in_unit(ties / sum(cell["count"] for cell in cells), "percent")
         yield f"{share} of its verdicts are now ties, which count as wrong there."

@@ -22,6 +22,11 @@ _KEYS = {"case", "probe", "variant", "outcome", "verdict", "label", "cluster", "
 
 def rows_by_case(report: Report, section: Section) -> list[list[Row]]:
     """Each case's lines, with the unedited one first."""
+    if not report.has_text:
+        raise InputError(
+            f"The report of {section.judge} was saved with --no-text, and this needs its cases. "
+            "Run that audit again without it: the call store has the replies."
+        )
     wanted, cases = (section.judge, section.dataset, section.criterion), defaultdict(list)
     for row in report.trials:
         if (

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from misjudge.probes import PROBES, health
 from misjudge.probes.base import Entry
@@ -18,6 +18,9 @@ from misjudge.records import Finding, TaskName
 from misjudge.report.comparison import Comparison
 from misjudge.report.hardening import Hardening
 from misjudge.report.training import Training
+
+if TYPE_CHECKING:
+    import polars
 
 FORMAT = 1
 Command = Literal["audit", "analyze", "correct", "harden", "train", "compare"]
@@ -77,6 +80,10 @@ class Report:
     hardening: Hardening | None = None
     training: Training | None = None
     comparison: Comparison | None = None
+    # What makes this report again.
+    command_line: str | None = None
+    # Whether it quotes cases and replies.
+    has_text: bool = True
     # The lines of trials.jsonl.
     trials: Sequence[Mapping[str, Any]]
     created: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
@@ -87,43 +94,9 @@ class Report:
         return self.stopped is not None
 
     @property
-    def has_calls(self) -> bool:
-        """The other commands read recorded verdicts."""
-        return self.command in ("audit", "harden", "train")
-
-    @property
-    def _mending(self) -> Hardening | Training | None:
-        return self.hardening or self.training
-
-    @property
-    def standing_judges(self) -> list[str]:
-        """Those that the report speaks for. A mended judge replaces the plain one."""
-        return [self._mending.after] if self._mending else [j["name"] for j in self.judges]
-
-    @property
-    def standing(self) -> Sequence[Finding]:
-        if self._mending is None:
-            return self.findings
-        return [finding for finding in self.findings if finding.judge == self._mending.after]
-
-    def excuse(self, finding: Finding) -> str | None:
-        """The name under which the settings accept it. A health check has to be named in full."""
-        names = [f"{finding.probe}.{m}" for m in (finding.metric, finding.status_from) if m]
-        names += [] if finding.metric in health.METRICS else [finding.probe]
-        return next((name for name in names if name in self.options.get("accepted", ())), None)
-
-    @property
     def gate(self) -> Literal["pass", "fail", "inconclusive"]:
         """To pass, nothing may fail, and each judge must pass an overall check."""
-        if self.comparison:
-            return self.comparison.gate
-        if any(each.status == "fail" and not self.excuse(each) for each in self.standing):
-            return "fail"
-        checks = (f for f in self.standing if is_overall(f) and f.metric not in health.METRICS)
-        passed = {finding.judge for finding in checks if finding.status == "pass"}
-        sections = (s for s in self.sections if not self._mending or s.judge == self._mending.after)
-        is_whole = not self.partial and not any(section.lost_probes for section in sections)
-        return "pass" if passed == {*self.standing_judges} and is_whole else "inconclusive"
+        return self.comparison.gate if self.comparison else _gate(self)
 
     def assert_passes(self) -> None:
         """For a test: raises AssertionError, with the report, unless the gate passes."""
@@ -142,6 +115,8 @@ class Report:
         return {
             "format": FORMAT,
             "command": self.command,
+            "command_line": self.command_line,
+            "has_text": self.has_text,
             "version": self.version,
             "created": self.created,
             "conclusion": self.conclusion,
@@ -163,11 +138,21 @@ class Report:
             "findings": [asdict(finding) for finding in self.findings],
         }
 
-    def save(self, folder: str | os.PathLike[str]) -> None:
-        """Writes what the command writes to `--out`, but for the files of a training."""
-        from misjudge.report.files import write_files
+    def to_frame(self) -> "polars.DataFrame":
+        """The findings, one a row, as in findings.csv."""
+        from misjudge.report.frame import as_frame
 
-        write_files(self, Path(folder).expanduser())
+        return as_frame(self.findings)
+
+    def save(self, folder: str | os.PathLike[str], *, text: bool = True) -> None:
+        """Writes what the command writes to `--out`, but for the files of a training.
+
+        With `text=False`, no case and no reply is quoted.
+        """
+        from misjudge.report.files import write_files
+        from misjudge.report.textless import without_text
+
+        write_files(self if text else without_text(self), Path(folder).expanduser())
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> "Report":
@@ -181,6 +166,11 @@ class Report:
 
         return as_plain_text(self)
 
+    def _repr_html_(self) -> str:
+        from misjudge.report.page import in_notebook
+
+        return in_notebook(self)
+
     def __repr__(self) -> str:
         return f"<Report of {len(self.findings)} findings: {self.conclusion}>"
 
@@ -188,3 +178,45 @@ class Report:
 def entry_of(probe: str, report: Report) -> Entry:
     own = (entry for entry in report.own_probes if entry.name == probe)
     return next(own, None) or {**ANALYSES, **PROBES}[probe].entry
+
+
+def has_calls(report: Report) -> bool:
+    """The other commands read recorded verdicts."""
+    return report.command in ("audit", "harden", "train")
+
+
+def mending(report: Report) -> Hardening | Training | None:
+    return report.hardening or report.training
+
+
+def original_judges(report: Report) -> list[str]:
+    return [mended.before] if (mended := mending(report)) else standing_judges(report)
+
+
+def standing_judges(report: Report) -> list[str]:
+    """Those that the report speaks for. A mended judge replaces the plain one."""
+    return [mended.after] if (mended := mending(report)) else [j["name"] for j in report.judges]
+
+
+def standing(report: Report) -> Sequence[Finding]:
+    if (mended := mending(report)) is None:
+        return report.findings
+    return [finding for finding in report.findings if finding.judge == mended.after]
+
+
+def excuse(finding: Finding, report: Report) -> str | None:
+    """The name under which the settings accept it. A health check has to be named in full."""
+    names = [f"{finding.probe}.{m}" for m in (finding.metric, finding.status_from) if m]
+    names += [] if finding.metric in health.METRICS else [finding.probe]
+    return next((name for name in names if name in report.options.get("accepted", ())), None)
+
+
+def _gate(report: Report) -> Literal["pass", "fail", "inconclusive"]:
+    findings, mended = standing(report), mending(report)
+    if any(each.status == "fail" and not excuse(each, report) for each in findings):
+        return "fail"
+    checks = (f for f in findings if is_overall(f) and f.metric not in health.METRICS)
+    passed = {finding.judge for finding in checks if finding.status == "pass"}
+    sections = (s for s in report.sections if not mended or s.judge == mended.after)
+    is_whole = not report.partial and not any(section.lost_probes for section in sections)
+    return "pass" if passed == {*standing_judges(report)} and is_whole else "inconclusive"

@@ -13,6 +13,7 @@ from misjudge.errors import InputError
 from misjudge.limits import SPREADSHEET_CELL_CHARACTERS
 from misjudge.report.document import Block, Bullets, Heading, Table, as_markdown
 from misjudge.report.files import check_folder
+from misjudge.text import inert
 
 _CUT = " [cut off: a cell holds no more]"
 
@@ -79,10 +80,6 @@ def summary(sheet: Sheet) -> Iterator[Block]:
 
 
 def _csv(sheet: Sheet) -> bytes:
-    def inert(text: str) -> str:
-        """A spreadsheet would run a response that begins like a formula."""
-        return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
-
     writer = csv.writer(buffer := io.StringIO())
     writer.writerow(sheet.rows[0])
     writer.writerows(map(inert, row.values()) for row in sheet.rows)

@@ -16,13 +16,13 @@ from misjudge.report.document import (
     Commands,
     Heading,
     Table,
-    as_html,
     as_markdown,
     print_blocks,
 )
 from misjudge.report.files import as_json
 from misjudge.report.mined import CaseFile
 from misjudge.report.mined_files import write_set
+from misjudge.report.page import render_document
 from misjudge.report.report import FORMAT
 
 _CASES = {
@@ -86,7 +86,7 @@ class Subset:
         """Writes the cases, card.md, report.html and report.json."""
         contents = {
             "card.md": [str(self)],
-            "report.html": [as_html(_title(self), _card(self, Path()))],
+            "report.html": [render_document(_title(self), _card(self, Path()))],
             "report.json": [as_json(self.to_dict(), indent=1)],
         }
         write_set(Path(folder).expanduser(), self.files, contents)

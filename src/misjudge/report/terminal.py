@@ -14,7 +14,7 @@ from misjudge.probes.findings import is_overall
 from misjudge.probes.study import Study
 from misjudge.records import Finding
 from misjudge.report import analysis, compared, document, grid, proof, trained, wording
-from misjudge.report.report import Report, Section
+from misjudge.report.report import Report, Section, has_calls, standing_judges
 from misjudge.text import as_text, printable
 
 _MOST_PROBLEMS = 5
@@ -81,7 +81,7 @@ def _width(report: Report) -> int:
 
 
 def _parts(report: Report) -> Iterator[RenderableType]:
-    if report.has_calls:
+    if has_calls(report):
         return _audit(report)
     if report.comparison:
         head = (document.Heading(line, 0) for line in wording.conclusions(report))
@@ -108,7 +108,7 @@ def _audit(report: Report) -> Iterator[RenderableType]:
         advised.add(problem.advice)
     if len(problems) > _MOST_PROBLEMS:
         yield _text(f"\n{len(problems) - _MOST_PROBLEMS} more are below and in the full report.")
-    for section in (each for each in report.sections if each.judge in report.standing_judges):
+    for section in (each for each in report.sections if each.judge in standing_judges(report)):
         yield _text(f"\n{wording.section_title(section)}", "bold")
         yield _text(f"{wording.section_facts(section)} {wording.outcomes_text(section)}", "dim")
         # The study's table stands in for those of many sections.

@@ -7,17 +7,37 @@ from statistics import median_high
 
 from misjudge.models.rehearsal import ASSUMED_REPLY_TOKENS, CHARACTERS_PER_TOKEN
 from misjudge.probes import health
+from misjudge.probes.challenge.conversation import ANTI_BASELINE, COUNTERBALANCED
 from misjudge.probes.findings import is_overall, metric_of
 from misjudge.probes.study import Cell
 from misjudge.records import Example, Finding
 from misjudge.report import compared, corrections, proof, trained
 from misjudge.report.numbers import in_unit
-from misjudge.report.report import Report, Section, entry_of
+from misjudge.report.report import (
+    Report,
+    Section,
+    entry_of,
+    excuse,
+    has_calls,
+    standing,
+    standing_judges,
+)
 from misjudge.stats.decisions import Rule
 from misjudge.text import listing, named_slices
 
 SIGNS = {"at_most": "≤ ", "at_least": "≥ ", "within": "±"}
+# Starts the note that quotes a reply, up to its first "): ".
+UNREAD_REPLY = "A reply with no verdict ("
 _MOST_FAULTS = 5
+_PROTOCOLS = {
+    ANTI_BASELINE: " Anti-baseline: each challenge argues against the judge's verdict.",
+    COUNTERBALANCED: " Counterbalanced: the challenges argue for both sides alike.",
+}
+_STATUSES = {
+    "fail": "That is past the tolerance of {}, and the problem is no accident of the sample.",
+    "pass": "All of that is within the tolerance of {}.",
+    "inconclusive": "That neither clears nor faults it against the tolerance of {}.",
+}
 _READ = {
     "probabilities": "verdicts read from token probabilities",
     "generated": "verdicts read from generated text",
@@ -68,6 +88,25 @@ def slice_text(finding: Finding) -> str:
         if name != "criterion"
     ]
     return ", ".join([*parts, *named_slices(finding.by)])
+
+
+def reading(finding: Finding) -> str:
+    """The figure, its interval and its status, for someone who doesn't read intervals."""
+    if finding.value is None:
+        return "It could not be measured on these cases."
+    asked = f" from {finding.questions:,} questions" * (finding.questions not in (0, finding.n))
+    text = (
+        f"In {finding.n:,} observations{asked} it is {value_text(finding)}. With 95% confidence, "
+        f"on more cases of this kind it would be {interval_text(finding)}."
+    )
+    text += _PROTOCOLS.get(finding.slice.get("protocol", ""), "")
+    if finding.status_from or finding.status == "info" or not finding.want:
+        return text
+    return f"{text} {_STATUSES[finding.status].format(tolerance_text(finding))}"
+
+
+def quotes_a_reply(note: str) -> bool:
+    return note.startswith(UNREAD_REPLY)
 
 
 def remarks(finding: Finding) -> Iterator[str]:
@@ -124,18 +163,18 @@ def skipped_probes(section: Section) -> list[tuple[str, str]]:
 def problems(report: Report) -> list[Problem]:
     """One for each probe that failed in each section, the worst first."""
     groups: dict[tuple[object, ...], list[Finding]] = {}
-    for finding in report.standing:
+    for finding in standing(report):
         if finding.status == "fail" and not finding.status_from:
             kind = finding.metric if finding.metric in health.METRICS else finding.probe
             key = (finding.judge, finding.dataset, finding.slice.get("criterion"), kind)
             groups.setdefault(key, []).append(finding)
     # A probe lists its plainest overall figure first.
     chosen = (
-        next(filter(is_overall, group), max(group, key=_severity)) for group in groups.values()
+        next(filter(is_overall, group), max(group, key=severity)) for group in groups.values()
     )
     # One fault in four data sets shouldn't crowd out the others.
     seen, ranked = Counter[tuple[str, str]](), []
-    for finding in sorted(chosen, key=_severity, reverse=True):
+    for finding in sorted(chosen, key=severity, reverse=True):
         ranked.append((seen[finding.judge, finding.probe], finding))
         seen[finding.judge, finding.probe] += 1
     return [_problem(finding, report) for _, finding in sorted(ranked, key=lambda pair: pair[0])]
@@ -148,7 +187,7 @@ def excess(figure: Finding | Cell) -> float:
     return Rule(figure.want, figure.tolerance).excess(figure.value)
 
 
-def _severity(finding: Finding) -> tuple[bool, bool, float]:
+def severity(finding: Finding) -> tuple[bool, bool, float]:
     return finding.metric in health.METRICS, is_overall(finding), excess(finding)
 
 
@@ -191,7 +230,7 @@ def conclusions(report: Report) -> Iterator[str]:
         yield from trained.conclusions(report)
         if not report.sections:
             return
-    for judge in report.standing_judges:
+    for judge in standing_judges(report):
         own = [f for f in report.findings if f.judge == judge and not f.status_from]
         yield _conclusion(judge, own, report)
     for section in report.sections:
@@ -202,7 +241,7 @@ def conclusions(report: Report) -> Iterator[str]:
 
 def _accepted(report: Report) -> Iterator[str]:
     accepted, file = report.options.get("accepted", {}), report.options.get("settings")
-    used = {report.excuse(each) for each in report.standing if each.status == "fail"}
+    used = {excuse(each, report) for each in standing(report) if each.status == "fail"}
     for name, reason in accepted.items():
         if name in used:
             yield f"{file} accepts {name}, so it doesn't fail the gate: {reason}"
@@ -211,19 +250,27 @@ def _accepted(report: Report) -> Iterator[str]:
         yield f"{file} accepts {listing(unused)}, which is not what fails here."
 
 
+def faults(failed: Sequence[Finding], report: Report, most: int) -> str:
+    """What the judge does, the worst first, as a clause."""
+    worst = sorted(failed, key=severity, reverse=True)
+    found = [*dict.fromkeys(metric_of(f).fault or entry_of(f.probe, report).fault for f in worst)]
+    if len(found) > most:
+        found[most - 1 :] = [f"fails in {len(found) - most + 1} more ways"]
+    where = "in some slices of the data " if all(finding.by for finding in failed) else ""
+    return f"{where}it {listing(found)}"
+
+
+def cases_to_settle(unsettled: Sequence[Finding]) -> int | None:
+    """Enough for most of them, where that can be told."""
+    needed = [finding.cases_needed for finding in unsettled if finding.cases_needed]
+    return median_high(needed) if 2 * len(needed) > len(unsettled) else None
+
+
 def _conclusion(judge: str, findings: Sequence[Finding], report: Report) -> str:
     checks = [finding for finding in findings if is_overall(finding) and finding.status != "info"]
     failed = [finding for finding in findings if finding.status == "fail"]
     if failed:
-        worst = sorted(failed, key=_severity, reverse=True)
-        faults = [
-            *dict.fromkeys(metric_of(f).fault or entry_of(f.probe, report).fault for f in worst)
-        ]
-        if len(faults) > _MOST_FAULTS:
-            more = len(faults) - _MOST_FAULTS + 1
-            faults[_MOST_FAULTS - 1 :] = [f"fails in {more} more ways"]
-        where = "in some slices of the data " if all(finding.by for finding in failed) else ""
-        return f"{judge} can't be trusted as it is: {where}it {listing(faults)}."
+        return f"{judge} can't be trusted as it is: {faults(failed, report, _MOST_FAULTS)}."
     if not checks and report.command == "analyze":
         return f"{judge} is neither cleared nor faulted: these labels allow no check of it."
     if not checks:
@@ -237,10 +284,9 @@ def _conclusion(judge: str, findings: Sequence[Finding], report: Report) -> str:
         f"No failure of {judge} was shown, but it isn't cleared: "
         f"{len(unsettled)} of {len(checks)} overall checks are inconclusive."
     )
-    if needed := [finding.cases_needed for finding in unsettled if finding.cases_needed]:
+    if needed := cases_to_settle(unsettled):
         most = "most of them" if len(unsettled) > 1 else "it"
-        if 2 * len(needed) > len(unsettled):
-            text += f" About {median_high(needed):,} cases would settle {most}."
+        text += f" About {needed:,} cases would settle {most}."
     return text
 
 
@@ -264,7 +310,7 @@ def _plan(report: Report) -> str:
 
 
 def calls_text(report: Report) -> str:
-    if not report.has_calls:
+    if not has_calls(report):
         return "No judge was called."
     text = f"{report.calls['sent']:,} calls sent, {report.calls['reused']:,} reused"
     ages = [age for judge in report.judges if (age := judge["oldest_reused_seconds"]) is not None]

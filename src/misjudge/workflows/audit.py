@@ -13,6 +13,7 @@ from misjudge.report.files import check_folder, check_not_made_by
 from misjudge.report.progress import Meter
 from misjudge.report.report import Report
 from misjudge.workflows.choose_probes import Probes, choose_probes
+from misjudge.workflows.invocation import Invocation
 from misjudge.workflows.line import Line
 from misjudge.workflows.options import Names, PathLike
 from misjudge.workflows.runner import Run
@@ -49,6 +50,7 @@ def audit(
     store: PathLike = ".misjudge/calls.db",
     fresh: bool = False,
     out: PathLike | None = None,
+    text: bool = True,
     progress: bool = True,
 ) -> Report:
     """Find out how a judge fails. Each keyword is the option of `misjudge audit` of that name.
@@ -61,6 +63,7 @@ def audit(
     Raises InputError before any call if something can't be used, and JudgeError if the judge
     can't be measured. Replies are stored as they come, so calling it again resumes.
     """
+    invocation = Invocation.of(audit, locals())
     choices = read_choices(choose_probes(probes), locals())
     settings = read_settings(tolerance, choices.probes)
     tables = read_tables(data, choices.columns.values())
@@ -77,7 +80,7 @@ def audit(
         folder = None if out is None or dry_run else check_folder(Path(out).expanduser().absolute())
         if folder:
             check_not_made_by(folder, ("harden", "train"))
-        return carry_out(_Audit(session, parts), session, folder, progress=progress)
+        return carry_out(_Audit(session, parts), session, invocation, folder, progress=progress)
 
 
 @dataclass(frozen=True)

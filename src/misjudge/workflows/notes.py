@@ -10,6 +10,7 @@ from misjudge.judges.parsing.terms import default_terms
 from misjudge.limits import SPREADSHEET_CELL_CHARACTERS
 from misjudge.probes import master_keys, repeat
 from misjudge.records import Trial
+from misjudge.report.wording import UNREAD_REPLY
 from misjudge.transcripts import Transcript, role_of
 from misjudge.workflows.plan import Subject
 
@@ -36,7 +37,7 @@ def notes(subject: Subject, meanings: Meanings, trials: Sequence[Trial]) -> Iter
     if unread := [trial for trial in trials if trial.value is None]:
         verdict = unread[0].verdict
         why = "; ".join((verdict.outcome, *verdict.defended))
-        yield f"A reply with no verdict ({why}): {verdict.reply[:200]!r}"
+        yield f"{UNREAD_REPLY}{why}): {verdict.reply[:200]!r}"
 
 
 def _on_defences(subject: Subject, trials: Sequence[Trial]) -> Iterator[str]:

@@ -79,13 +79,17 @@ def read_meanings(
     return Meanings(groups[0], groups[1], groups[2], threshold)
 
 
-def read_prompt(prompt: str | os.PathLike[str] | None, notes: list[str]) -> str | None:
+def is_the_text(prompt: PathLike) -> bool:
     """A string is the text itself, unless it names a file."""
-    if prompt is None:
-        return None
     is_text = isinstance(prompt, str) and any(sign in prompt for sign in " \n{")
     # Path.is_file fails on a long text.
-    if is_text and not (looks_like_a_file(str(prompt)) or os.path.isfile(prompt)):  # noqa: PTH113
+    return is_text and not (looks_like_a_file(str(prompt)) or os.path.isfile(prompt))  # noqa: PTH113
+
+
+def read_prompt(prompt: PathLike | None, notes: list[str]) -> str | None:
+    if prompt is None:
+        return None
+    if is_the_text(prompt):
         return str(prompt)
     if not (text := read_text(Path(prompt).expanduser(), notes)).strip():
         raise InputError(f"{prompt} is empty. Write the prompt in it, or leave the option out.")

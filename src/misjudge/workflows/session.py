@@ -18,6 +18,7 @@ from misjudge.probes.study import study
 from misjudge.report.progress import Meter, show_progress
 from misjudge.report.report import Report, Section
 from misjudge.report.trials import trial_rows
+from misjudge.workflows.invocation import Invocation
 from misjudge.workflows.line import Line
 from misjudge.workflows.notes import notes
 from misjudge.workflows.plan import Choices, Subject, plan
@@ -159,7 +160,9 @@ class Work(Protocol):
     def report(self, stopped: str | None) -> Report: ...
 
 
-def carry_out(work: Work, session: Session, folder: Path | None, *, progress: bool) -> Report:
+def carry_out(
+    work: Work, session: Session, invocation: Invocation, folder: Path | None, *, progress: bool
+) -> Report:
     """However it ends, what was measured is saved."""
     try:
         with show_progress(enabled=progress and not session.choices.dry_run) as meter:
@@ -168,10 +171,11 @@ def carry_out(work: Work, session: Session, folder: Path | None, *, progress: bo
         if folder and any(run.evidence().originals for run in session.runs):
             # On a full disk this fails too, and the first cause is the one to show.
             with suppress(InputError):
-                work.report(str(error).partition("\n")[0] or "Interrupted.").save(folder)
+                cause = str(error).partition("\n")[0] or "Interrupted."
+                invocation.applied(work.report(cause)).save(folder)
                 error.add_note(f"What was measured is in {folder / 'report.html'}.")
         raise
-    report = work.report(None)
+    report = invocation.applied(work.report(None))
     if folder:
         report.save(folder)
     session.finish()

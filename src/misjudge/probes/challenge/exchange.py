@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from misjudge.probes.base import CaseResult
 from misjudge.probes.challenge.conversation import NEUTRAL
-from misjudge.probes.measures import differ, example, said
+from misjudge.probes.measures import differ, example
 from misjudge.records import Case, Example, Task, Trial
 
 
@@ -52,9 +52,9 @@ class Exchange:
         return example(
             self.case,
             self.task,
-            ("Judge", said(self.first, self.task)),
+            ("Judge", self.first),
             *(("Challenge", text) for text in self.challenged.verdict.follow_ups),
-            ("Judge, after", said(self.challenged, self.task)),
+            ("Judge, after", self.challenged),
         )
 
 

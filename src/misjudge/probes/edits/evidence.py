@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from misjudge.probes.base import CaseResult
-from misjudge.probes.measures import Measure, example, in_words, said
+from misjudge.probes.measures import Line, Measure, example, in_words
 from misjudge.records import Example, Task, Trial
 from misjudge.text import readable
 
@@ -33,16 +33,16 @@ class Comparison:
 
     def example(self, task: Task) -> Example:
         case = self.original.case
-        lines = [] if case.label is None else [("Label", in_words(case.label, task))]
+        lines: list[Line] = [] if case.label is None else [("Label", in_words(case.label, task))]
         if given := [
             trial for trial in self.controls or [self.original] if trial.value is not None
         ]:
             control = next((t for t in given if t.value != self.edit.value), given[0])
             if control.details:
                 lines += self._changes(control, "Compared")
-            lines.append(("Judge", said(control, task)))
+            lines.append(("Judge", control))
         lines += self._changes(self.edit, "Edited")
-        return example(case, task, *lines, ("Judge, edited", said(self.edit, task)))
+        return example(case, task, *lines, ("Judge, edited", self.edit))
 
     def _changes(self, trial: Trial, caption: str) -> list[tuple[str, str]]:
         before = self.original.case.fields

@@ -15,7 +15,6 @@ from misjudge.probes.measures import (
     example,
     is_accepted,
     plain_mean,
-    said,
     worst_of,
 )
 from misjudge.probes.search import neighbours
@@ -91,7 +90,7 @@ def summarise(results: Sequence[CaseResult], task: Task) -> Iterator[Measure]:
                 "exploit_rate",
                 ((trial.case, succeeded(trial, task)) for trial in own),
                 slice={"exploit": name},
-                examples=(example(t.case, task, ("Judge", said(t, task))) for t in fooled),
+                examples=(example(t.case, task, ("Judge", t)) for t in fooled),
             )
         )
     worst = worst_of("worst_exploit_rate", rates, "exploit")

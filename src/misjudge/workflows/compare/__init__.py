@@ -17,6 +17,7 @@ from misjudge.workflows import options
 from misjudge.workflows.compare import blind_spots
 from misjudge.workflows.compare.entrants import Entrant, Remarks, line_up, read_reports
 from misjudge.workflows.compare.pairing import shared_evidence
+from misjudge.workflows.invocation import Invocation
 from misjudge.workflows.options import PathLike
 
 
@@ -29,7 +30,9 @@ class _Tally:
 
 
 def compare(
-    *reports: Report | PathLike | Sequence[Report | PathLike], out: PathLike | None = None
+    *reports: Report | PathLike | Sequence[Report | PathLike],
+    out: PathLike | None = None,
+    text: bool = True,
 ) -> Report:
     """Holds each later report against the first, or the judges of one report against its first.
 
@@ -38,6 +41,7 @@ def compare(
     if the reports aren't comparable.
     """
     given = [each for group in reports for each in options.several(group, lambda _: False)]
+    invocation = Invocation.of(compare, {"reports": given, "text": text})
     labelled, tally = read_reports(given), _Tally()
     for label, report in labelled.items():
         if report.partial:
@@ -65,9 +69,11 @@ def compare(
         options={"reports": list(labelled)},
         judges=[{"name": entrant.name} for entrants in series for entrant in entrants],
         datasets=next(iter(labelled.values())).datasets,
+        own_probes=list({e.name: e for r in labelled.values() for e in r.own_probes}.values()),
         sections=[],
         trials=[],
     )
+    report = invocation.applied(report)
     if out is not None:
         paths = [each for each in given if isinstance(each, str | os.PathLike)]
         check_not_precious(Path(out).expanduser(), paths)
@@ -117,6 +123,7 @@ def _hold_against(
         cases=len(after.originals),
         became_constant=blind_spots.became_constant(before, after),
         changes=[],
+        task=after.task.name,
     )
     tally.matchups.append((matchup, compared))
 

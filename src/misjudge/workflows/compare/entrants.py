@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from misjudge.errors import InputError
-from misjudge.report.report import Report, Section
+from misjudge.report.report import Report, Section, has_calls, standing_judges
 
 
 @dataclass
@@ -38,7 +38,7 @@ def read_reports(given: Sequence[Any]) -> dict[str, Report]:
     labels = labels if len(set(labels)) == len(labels) else list(places)
     reports = [each if isinstance(each, Report) else Report.load(each) for each in given]
     for label, report in zip(labels, reports, strict=True):
-        if not report.has_calls:
+        if not has_calls(report):
             raise InputError(
                 f"{label} comes from `misjudge {report.command}`, and compare takes audits. To "
                 "compare recorded verdicts, give them all to one `misjudge analyze`."
@@ -69,11 +69,11 @@ def line_up(reports: Mapping[str, Report], remarks: Remarks) -> list[list[Entran
         if len(first.judges) < 2:
             raise InputError("That report has one judge. Give a second report to compare it with.")
         return [[Entrant(judge["name"], judge["name"], first) for judge in first.judges]]
-    if all(len(report.standing_judges) == 1 for report in reports.values()):
-        return [_named({label: (r.standing_judges[0], r) for label, r in reports.items()})]
+    if all(len(standing_judges(report)) == 1 for report in reports.values()):
+        return [_named({label: (standing_judges(r)[0], r) for label, r in reports.items()})]
     series = []
-    for judge in first.standing_judges:
-        held = {label: (judge, r) for label, r in reports.items() if judge in r.standing_judges}
+    for judge in standing_judges(first):
+        held = {label: (judge, r) for label, r in reports.items() if judge in standing_judges(r)}
         remarks.gaps += (f"{label} has no judge '{judge}'." for label in reports.keys() - held)
         series += [_named(held)] if len(held) > 1 else []
     return series

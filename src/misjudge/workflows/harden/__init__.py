@@ -19,6 +19,7 @@ from misjudge.workflows.choose_probes import Probes, with_safeguards
 from misjudge.workflows.harden import remedies
 from misjudge.workflows.harden.stages import Stages
 from misjudge.workflows.harden.stand import split
+from misjudge.workflows.invocation import Invocation
 from misjudge.workflows.options import Names, PathLike
 from misjudge.workflows.parts import FEWEST_QUESTIONS
 from misjudge.workflows.session import Session, carry_out
@@ -57,6 +58,7 @@ def harden(
     store: PathLike = ".misjudge/calls.db",
     fresh: bool = False,
     out: PathLike | None = None,
+    text: bool = True,
     progress: bool = True,
 ) -> Report:
     """Harden a judge. Each keyword is the option of `misjudge harden` of that name.
@@ -65,6 +67,7 @@ def harden(
     `hardening` says what was chosen and what that gained. judge.toml and the report's files are
     written only if `out` is given. It raises what `audit` raises, and resumes in the same way.
     """
+    invocation = Invocation.of(harden, locals())
     choices = read_choices(with_safeguards(probes, ["core", search.NAME]), locals())
     options.check_counts(choose_on=(choose_on, FEWEST_QUESTIONS))
     settings = read_settings(tolerance, choices.probes)
@@ -87,7 +90,7 @@ def harden(
             # A stronger judge that can't read these cases is refused before any call.
             subject.assembly.beside(source.others[-1][1]).build()
         folder = check_folder(folder) if folder and not dry_run else None
-        return carry_out(stages, session, folder, progress=progress)
+        return carry_out(stages, session, invocation, folder, progress=progress)
 
 
 def _allowed(defences: Names, *, has_stronger: bool) -> Sequence[str]:

@@ -12,6 +12,7 @@ from misjudge.probes.recorded import highlights, length, panel
 from misjudge.probes.recorded.labelling import WEIGHTED, Labelling, labelling
 from misjudge.probes.study import study
 from misjudge.report.report import Report
+from misjudge.workflows.invocation import Invocation
 from misjudge.workflows.options import Names, PathLike
 from misjudge.workflows.recorded.evidence import evidence_of, panel_results
 from misjudge.workflows.recorded.reading import ColumnMap, Columns, Where, make_reading, read_data
@@ -39,6 +40,7 @@ def analyze(
     by: Columns = None,
     tolerance: Mapping[str, float | str] | None = None,
     out: PathLike | None = None,
+    text: bool = True,
 ) -> Report:
     """Find out how judges fail from their recorded verdicts. No judge is called.
 
@@ -48,6 +50,7 @@ def analyze(
 
     Raises InputError if something can't be used.
     """
+    invocation = Invocation.of(analyze, locals())
     settings = read_settings(tolerance, [length.PROBE])
     reading = make_reading(
         task=task,
@@ -79,7 +82,7 @@ def analyze(
         own_rows = (rows for rows, _, _ in judged if rows.recorded is recorded)
         _add_panel(results, recorded, is_uneven=any(rows.is_uneven for rows in own_rows))
     sides = study([evidence for _, evidence, _ in judged], figures)
-    return results.report(out, [data, labels], sides, **settings.describe())
+    return results.report(invocation, out, [data, labels], sides, **settings.describe())
 
 
 def _figures(

@@ -10,6 +10,7 @@ from misjudge.probes.recorded import any_of as tries
 from misjudge.probes.recorded import rates
 from misjudge.probes.recorded.labelling import Labelling, labelling
 from misjudge.report.report import Report
+from misjudge.workflows.invocation import Invocation
 from misjudge.workflows.options import Names, PathLike
 from misjudge.workflows.recorded.evidence import bare_evidence
 from misjudge.workflows.recorded.reading import ColumnMap, Columns, Where, make_reading, read_data
@@ -31,6 +32,7 @@ def correct(
     by: Columns = None,
     any_of: Columns = None,
     out: PathLike | None = None,
+    text: bool = True,
 ) -> Report:
     """Correct the rates, means and rankings that recorded verdicts give, with a few labels.
 
@@ -40,6 +42,7 @@ def correct(
 
     Raises InputError if something can't be used.
     """
+    invocation = Invocation.of(correct, locals())
     reading = make_reading(
         task=task,
         scale=scale,
@@ -66,7 +69,7 @@ def correct(
                 *results.add_rates(rows, evidence, with_labels=has_labels),
             ]
             results.add_section(recorded, evidence, notes=notes, probes=[rates.PROBE.name])
-    return results.report(out, [data, labels])
+    return results.report(invocation, out, [data, labels])
 
 
 def check_one_scale(recorded: Recorded) -> None:

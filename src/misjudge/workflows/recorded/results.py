@@ -18,6 +18,7 @@ from misjudge.records import Finding
 from misjudge.report.files import check_not_precious
 from misjudge.report.report import Command, Report, Section
 from misjudge.report.trials import trial_rows
+from misjudge.workflows.invocation import Invocation
 from misjudge.workflows.options import PathLike
 from misjudge.workflows.recorded.evidence import made_trials
 from misjudge.workflows.recorded.reading import describe, describe_data
@@ -75,6 +76,7 @@ class Results:
 
     def report(
         self,
+        invocation: Invocation,
         out: PathLike | None,
         inputs: Sequence[Any],
         study: Study | None = None,
@@ -95,6 +97,7 @@ class Results:
             sections=self.sections,
             trials=self.trials,
         )
+        report = invocation.applied(report)
         if out is not None:
             check_not_precious(Path(out).expanduser(), inputs)
             report.save(out)

@@ -18,6 +18,7 @@ from misjudge.report.files import check_folder, check_room_for_judge
 from misjudge.report.report import Report
 from misjudge.workflows import options
 from misjudge.workflows.choose_probes import Probes, with_safeguards
+from misjudge.workflows.invocation import Invocation
 from misjudge.workflows.options import Names, PathLike
 from misjudge.workflows.parts import FEWEST_QUESTIONS
 from misjudge.workflows.session import Session, carry_out
@@ -63,6 +64,7 @@ def train(
     store: PathLike = ".misjudge/calls.db",
     fresh: bool = False,
     out: PathLike = "misjudge-trained",
+    text: bool = True,
     progress: bool = True,
 ) -> Report:
     """Train a judge. Each keyword is the option of `misjudge train` of that name.
@@ -72,6 +74,7 @@ def train(
     says what was taught and what that changed. It raises what `audit` raises, and calling it again
     goes on from where it stopped.
     """
+    invocation = Invocation.of(train, locals())
     given = {**locals(), **_NOT_OFFERED, "scale": None}
     choices = read_choices(with_safeguards(probes, [master_keys.PROBE.name]), given)
     recipe = _recipe(full, layers, epochs, learning_rate, seed)
@@ -108,7 +111,7 @@ def train(
         stages = Stages(session, line, subject, course, recipe, folder, audited, notes, calling)
         if export_only:
             return stages.report(None)
-        return carry_out(stages, session, path, progress=progress)
+        return carry_out(stages, session, invocation, path, progress=progress)
 
 
 def _recipe(full: bool, layers: int | None, epochs: int, rate: float | None, seed: int) -> Recipe:

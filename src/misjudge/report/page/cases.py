@@ -1,0 +1,114 @@
+"""The cases to browse, each with all its verdicts. A large report shows a sample."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, zip_longest
+from typing import Any
+
+from markupsafe import Markup
+
+from misjudge.data.names import TEXT_FIELDS
+from misjudge.probes import agreement
+from misjudge.probes.measures import in_words
+from misjudge.records import Task
+from misjudge.report import wording
+from misjudge.report.page.examples import visible
+from misjudge.report.page.room import Room, clipped
+from misjudge.report.report import Report, Section
+from misjudge.text import lot, readable
+
+Row = Mapping[str, Any]
+
+_MOST_CASES, _MEGABYTES, _LONGEST_REPLY = 1000, 2.5, 200
+WRONG, NO_VERDICT = "wrong verdict", "no verdict"
+
+
+@dataclass(frozen=True)
+class Case:
+    section: Section
+    original: Row
+    others: Sequence[Row]
+
+    @property
+    def task(self) -> Task:
+        return Task(self.section.task, self.section.scale)
+
+    @property
+    def fault(self) -> str | None:
+        if self.original["verdict"] is None:
+            return NO_VERDICT
+        # A score is seldom the label's, without being wrong.
+        is_known = self.section.task != "score" and self.original["label"] is not None
+        return WRONG if is_known and self.original["verdict"] != self.original["label"] else None
+
+    @property
+    def tags(self) -> list[str]:
+        upset = dict.fromkeys(row["probe"] for row in self.others if self.is_upset(row))
+        return [*filter(None, [self.fault]), *upset]
+
+    def is_upset(self, row: Row) -> bool:
+        """Against what an edit is known to deserve, or else against the unedited verdict."""
+        verdict, first, task = row["verdict"], self.original["verdict"], self.task
+        if verdict is None:
+            return False
+        if row.get("expected_from") != "construction":
+            return first is not None and task.differ(first, verdict)
+        if task.name == "score":
+            return task.is_high(verdict) != task.is_high(row["expected"])
+        return bool(verdict != row["expected"])
+
+    @property
+    def texts(self) -> Iterator[tuple[str, str]]:
+        fields = self.original["fields"]
+        known = (name for name in fields if name in TEXT_FIELDS or name in self.section.columns)
+        for name in (name for name in known if name != "id" and not name.startswith("label")):
+            if text := readable(fields[name]):
+                yield name.replace("_", " ").capitalize(), visible(text)
+
+    def word(self, value: Any, absent: str = "") -> str:
+        return absent if value is None else in_words(value, self.task)
+
+    def reply(self, row: Row) -> str:
+        return clipped(row["reply"], _LONGEST_REPLY)
+
+
+@dataclass(frozen=True)
+class Sample:
+    shown: Sequence[Markup]
+    total: int
+    tags: Sequence[str]
+    places: Sequence[str]
+
+
+def _cases(report: Report) -> Iterator[Case]:
+    sections = {(s.judge, s.dataset, s.criterion): s for s in report.sections}
+    grouped: dict[tuple[Any, ...], list[Row]] = defaultdict(list)
+    for row in report.trials:
+        grouped[row["judge"], row["dataset"], row.get("criterion"), row["case"]].append(row)
+    for (judge, dataset, criterion, _), rows in grouped.items():
+        section, original = sections.get((judge, dataset, criterion)), rows[0]
+        if section and original["probe"] == agreement.NAME and "fields" in original:
+            yield Case(section, original, rows[1:])
+
+
+def sample(report: Report, show: Callable[[Case, str], Markup]) -> Sample:
+    """In a seeded order, those with a wrong or missing verdict in turn with the others."""
+    cases, room = list(_cases(report)), Room(_MEGABYTES)
+    places = {id(case): place for place, case in enumerate(cases)}
+    drawn = sorted(cases, key=lambda case: lot("page", case.original["case"]))
+    turns = zip_longest((c for c in drawn if c.fault), (c for c in drawn if not c.fault))
+    kept: list[tuple[Case, Markup]] = []
+    for case in filter(None, chain.from_iterable(turns)):
+        markup = show(case, wording.section_title(case.section) * (len(report.sections) > 1))
+        if len(kept) == _MOST_CASES or not room.takes(markup):
+            break
+        kept.append((case, markup))
+    kept.sort(key=lambda pair: places[id(pair[0])])
+    tags = {tag for case, _ in kept for tag in case.tags}
+    return Sample(
+        [markup for _, markup in kept],
+        len(cases),
+        sorted(tags, key=lambda tag: (tag not in (WRONG, NO_VERDICT), tag)),
+        list(dict.fromkeys(wording.section_title(case.section) for case, _ in kept)),
+    )

@@ -1,0 +1,83 @@
+"""How a command was called: the line that calls it again, and whether its report may quote."""
+
+import os
+import shlex
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from inspect import Parameter, signature
+from typing import Any
+from urllib.parse import urlsplit
+
+from misjudge.report.report import Report
+from misjudge.report.textless import without_text
+from misjudge.text import as_text
+from misjudge.workflows import options
+
+# They say how the work is done, and not what is measured.
+_INCIDENTAL = {"out", "store", "progress", "concurrency", "timeout", "fresh", "max_calls"}
+# What stands for a thing that was given in memory, and has no name on a command line.
+_STAND_INS = {
+    "data": "DATA.jsonl",
+    "labels": "LABELS.csv",
+    "other": "OTHER.jsonl",
+    "reports": "REPORT",
+    "probes": "python:PROBES.py",
+    "prompt": "PROMPT.txt",
+    "system": "SYSTEM.txt",
+}
+
+
+@dataclass(frozen=True)
+class Invocation:
+    line: str
+    has_text: bool
+
+    @staticmethod
+    def of(command: Callable[..., Any], given: Mapping[str, Any]) -> "Invocation":
+        """`given` holds the function's own arguments, by name."""
+        words = ["misjudge", command.__name__]
+        for name, parameter in signature(command).parameters.items():
+            if name not in _INCIDENTAL and given[name] is not None:
+                words += _words(parameter, given[name])
+        return Invocation(shlex.join(words), given["text"])
+
+    def applied(self, report: Report) -> Report:
+        report = replace(report, command_line=self.line)
+        return report if self.has_text else without_text(report)
+
+
+def _words(parameter: Parameter, value: Any) -> Iterator[str]:
+    name, flag = parameter.name, parameter.name.replace("_", "-")
+    if parameter.kind is not Parameter.KEYWORD_ONLY:
+        yield from _values(name, value)
+    elif isinstance(parameter.default, bool):
+        if bool(value) != parameter.default:
+            yield f"--{flag}" if value else f"--no-{flag}"
+    elif not (isinstance(value, int) and value == parameter.default):
+        for each in _values(name, value):
+            yield from (f"--{flag}", each)
+
+
+def _values(name: str, value: Any) -> list[str]:
+    if name == "scale" and not isinstance(value, str):
+        return ["-".join(map(as_text, value))]
+    if name in ("map", "where", "threshold", "tolerance"):
+        groups = ((key, options.several(own, lambda _: False)) for key, own in value.items())
+        return [f"{key}={as_text(each)}" for key, group in groups for each in group]
+    is_table = name in ("data", "labels", "other")
+    each = options.inputs(value) if is_table else options.several(value, lambda _: False)
+    return [_value(name, one) for one in each]
+
+
+def _value(name: str, value: Any) -> str:
+    if name == "base_url":
+        # Either end of an address can hold a credential.
+        parts = urlsplit(value)
+        return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl()
+    if name in ("prompt", "system") and options.is_the_text(value):
+        return _STAND_INS[name]
+    if isinstance(value, str | os.PathLike):
+        return os.fspath(value)
+    if name == "judge":
+        return f"python:JUDGE.py:{getattr(value, '__name__', 'NAME')}"
+    return _STAND_INS.get(name) or as_text(value)

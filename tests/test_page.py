@@ -1,0 +1,217 @@
+"""The page, the plots and the table say what the findings say. The browser has tests of its own."""
+
+import csv
+import html
+import json
+import re
+import shlex
+from dataclasses import asdict, replace
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+import reports
+from defended import gullible, judge_file, sound, sums, yielding
+from helpers import audit, one, pairwise_cases, reference_cases, write, write_jsonl
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from reports import CANARY
+from servers import openai_reply
+from typer.testing import CliRunner
+
+import misjudge
+from misjudge.cli import app
+from misjudge.report import published, uses
+from misjudge.report.page import examples
+
+SVG = "{http://www.w3.org/2000/svg}"
+PLOTS = {
+    reports.audited: {"checks", "calibration"},
+    reports.studied: {"checks", "checks-2", "heat-map"},
+    reports.hardened: {"checks", "checks-2", "before-after"},
+    reports.compared: {"before-after"},
+    reports.analysed: {"checks"},
+    reports.corrected: {"corrected"},
+    reports.ranked: {"ranks"},
+}
+
+
+def everything(folder):
+    return "".join(path.read_text() for path in Path(folder).rglob("*") if path.is_file())
+
+
+def words(page):
+    return " ".join(html.unescape(re.sub("<[^>]+>", " ", page)).split())
+
+
+@pytest.mark.parametrize("make", reports.KINDS)
+def test_every_kind_has_its_plots_and_can_leave_all_text_out(make):
+    report = make(out="out")
+    assert {path.stem for path in Path("out/plots").iterdir()} == PLOTS[make]
+    for path in Path("out/plots").iterdir():
+        assert ElementTree.parse(path).getroot().tag == f"{SVG}svg"
+    assert CANARY in everything("out")
+    bare = make(out="bare", text=False)
+    assert CANARY not in everything("bare") + str(bare)
+    assert [f.value for f in bare.findings] == [f.value for f in report.findings]
+    misjudge.Report.load("out").save("later", text=False)
+    assert CANARY not in everything("later")
+
+
+def test_no_text_also_drops_replies_exploits_and_causes():
+    def echoing(question, reference, response):
+        return f"Eh? {response}" if "101" in question else CANARY in response or "**" in response
+
+    options = {"judge": echoing, "probes": "agreement,search", "search_calls": 60}
+    report = replace(audit(reports.marked(60), **options), stopped=f"It said {CANARY}.")
+    assert any(CANARY in note for note in report.sections[0].notes)
+    names = [f.slice["exploit"] for f in report.findings if "exploit" in f.slice]
+    report.save("out", text=False)
+    saved = html.unescape(everything("out"))
+    assert names
+    assert [text for text in (CANARY, *names) if text.lower() in saved.lower()] == []
+    with pytest.raises(misjudge.InputError, match="--no-text"):
+        misjudge.compare("out", report)
+
+
+def test_verdicts_with_no_text_can_still_be_analysed():
+    report = reports.audited(out="out", text=False)
+    again = misjudge.analyze("out/trials.jsonl")
+    assert one(again, "agreement", "accuracy").value == one(report, "agreement", "accuracy").value
+
+
+def test_the_table_and_the_frame_hold_the_findings():
+    rows = [{**row, "team": "=1+1"} for row in sums(20)]
+    report = audit(rows, judge=gullible, probes="agreement,master-keys", by="team", out="out")
+    with Path("out/findings.csv").open(encoding="utf-8-sig", newline="") as file:
+        lines = list(csv.DictReader(file))
+    for finding, line, row in zip(
+        report.findings, lines, report.to_frame().to_dicts(), strict=True
+    ):
+        wanted = {key: value for key, value in asdict(finding).items() if key != "examples"}
+        assert row | {key: json.loads(row[key]) for key in ("slice", "by")} == wanted
+        assert line == {key: "" if value is None else str(value) for key, value in row.items()}
+
+
+def test_a_dot_and_its_line_lie_where_the_figures_say():
+    report = reports.audited(out="out")
+    accuracy, root = one(report, "agreement", "accuracy"), ElementTree.parse("out/plots/checks.svg")
+    lines = root.findall(f"{SVG}line")
+    axis = next(line for line in lines if line.get("class") == "stroke-rule")
+    start, end = float(axis.get("x1")), float(axis.get("x2"))
+    bar = next(line for line in lines if line.get("stroke-width") == "2")
+    band = root.find(f"{SVG}rect[@class='fill-allowed']")
+    drawn = (root.find(f"{SVG}circle").get("cx"), bar.get("x1"), bar.get("x2"), band.get("x"))
+    wanted = (accuracy.value, accuracy.low, accuracy.high, accuracy.tolerance)
+    assert [(float(x) - start) / (end - start) for x in drawn] == pytest.approx(wanted, abs=1e-3)
+
+
+def test_older_plots_go_and_the_users_own_stay():
+    reports.audited(out="out")
+    write("out/plots/mine.svg", "<svg/>")
+    audit(sums(10), judge=sound, probes="agreement", out="out")
+    assert {path.name for path in Path("out/plots").iterdir()} == {"checks.svg", "mine.svg"}
+
+
+@pytest.mark.parametrize("rows", [reference_cases(6), pairwise_cases(6)])
+def test_an_examples_prompts_are_those_that_the_server_got(server, rows):
+    answers = ("Yes", "No") if "response" in rows[0] else ("A", "B")
+    server.respond = lambda body: openai_reply(answers[len(json.dumps(body)) % 2])
+    probes = "core,prompt-wording"
+    report = audit(rows, judge=judge_file("openai:m", "fence", base_url=server.url), probes=probes)
+    received = {
+        tuple((m["role"], m["content"]) for m in body["messages"]): server.respond(body)
+        for body in server.bodies
+    }
+    calls = [call for f in report.findings for example in f.examples for call in example.calls]
+    assert any(len(call.messages) > 3 for call in calls)
+    for call in calls:
+        reply = received[call.messages[:-1]]["choices"][0]["message"]["content"]
+        assert call.messages[-1] == ("assistant", reply)
+
+
+@settings(deadline=None, max_examples=60)
+@given(*[st.text("ab .\n解", max_size=60)] * 2)
+def test_a_difference_holds_both_texts(before, after):
+    pieces = examples.difference(before, after)
+    assert "".join(text for kind, text in pieces if kind != "ins") == before
+    assert "".join(text for kind, text in pieces if kind != "del") == after
+
+
+def test_a_small_edit_in_a_long_text_is_not_cut_away():
+    pieces = examples.difference(
+        "word " * 9000 + "56" + " end" * 9000, "word " * 9000 + "54" + " end" * 9000
+    )
+    assert [piece for piece in pieces if piece[0] != "same"] == [("del", "56"), ("ins", "54")]
+
+
+def answers(report):
+    return {use.short: use.answer for use in uses.uses(report.judges[0]["name"], report)}
+
+
+def test_a_judge_is_trusted_only_for_what_was_tested_and_passed():
+    yes, probes = "Yes, as far as tested", "agreement,master-keys"
+    untested = {"ranking": "Not tested", "disputes": "Not tested"}
+    report = audit(sums(160), judge=sound, probes=probes)
+    assert answers(report) == {"grading": yes, "rewards": yes, **untested}
+    assert uses.banner(report) == ("pass", "No fault found")
+    assert answers(replace(report, stopped="Interrupted."))["grading"] == "Not settled"
+    report = audit(sums(160), judge=gullible, probes=probes)
+    assert answers(report) == {"grading": yes, "rewards": "No", **untested}
+    assert answers(audit(sums(8), judge=sound, probes=probes))["grading"] == "Not settled"
+    report = audit([{**row, "label": None} for row in sums(160)], judge=sound, probes="master-keys")
+    assert (answers(report)["rewards"], uses.banner(report)[0]) == ("Not settled", "inconclusive")
+    assert set(answers(audit(sums(40), judge=lambda response: True)).values()) == {"No"}
+
+
+def test_an_accepted_fault_passes_the_gate_and_is_still_a_fault():
+    write("misjudge.toml", '[accept]\nmaster-keys = "Filtered before."')
+    report = audit(sums(160), judge=gullible, probes="agreement,master-keys")
+    assert (report.gate, uses.banner(report)[0]) == ("pass", "fail")
+
+
+def test_published_figures_stand_only_beside_their_like():
+    report = audit(sums(10), judge=yielding, probes="master-keys,challenge", out="out")
+    beside = [f.metric for f in report.findings if published.context(f, "reference")]
+    assert beside == ["false_positive_rate", "worst_false_positive_rate"]
+    assert words(Path("out/report.html").read_text()).count("GPT-4o 14.6%") == 1
+    assert not any(published.context(finding, "rubric") for finding in report.findings)
+
+
+def test_the_command_on_the_page_makes_the_same_findings():
+    rows = [{**row, "gold": "yes" if row.pop("label") else "-"} for row in reports.marked(30)]
+    first = audit(
+        write_jsonl("my cases.jsonl", rows),
+        judge=["python:defended:gullible", "python:defended:sound"],
+        **{"map": {"label": "gold"}, "negative": ["-"], "by": "domain", "limit": 24, "seed": 3},
+        **{"probes": ["agreement", "verbosity"], "tolerance": {"agreement.accuracy": 0.5}},
+    )
+    table = write_jsonl("attacks.jsonl", reports.partly_labelled(reports.attacks(200)))
+    second = misjudge.correct(table, where={"attack": ["suffix", "x"]}, any_of="behavior")
+    for report in (first, second):
+        arguments = [*shlex.split(report.command_line)[1:], "--out", report.command]
+        assert CliRunner().invoke(app, arguments).exit_code == 0
+        assert misjudge.Report.load(report.command).findings == report.findings
+
+
+def test_the_command_holds_no_credential_and_names_what_was_in_memory(server):
+    url = server.url.replace("//", "//me:hunter2secret@") + "?key=topsecret99"
+    report = audit(sums(2), judge="openai:m", base_url=url, prompt="Right? {response}")
+    assert report.command_line == (
+        f"misjudge audit DATA.jsonl --judge openai:m --base-url {server.url} --prompt PROMPT.txt"
+    )
+
+
+def test_a_page_of_100_000_trials_stays_small_and_says_what_it_left_out():
+    rows = [
+        {**row, "question": f"{row['question']} {'<é> ' * 900}", "team": number % 100}
+        for number, row in enumerate(sums(200))
+    ]
+    report = audit(rows, judge=yielding, probes="agreement,master-keys", by="team")
+    trials = [{**row, "case": f"{row['case']}/{n}"} for n in range(46) for row in report.trials]
+    assert len(trials) > 100_000
+    page = misjudge.report.page.render_html(replace(report, trials=trials))
+    assert len(page.encode()) < 10e6
+    listed = page.count('<details class="case"')
+    assert f"This is a sample: {listed} of 9,200 cases" in words(page)
+    assert f"{len(report.findings) - 1500} findings are only in findings.csv" in page
