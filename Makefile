@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+OUTSIDE := build/integration
 DATA ?= ../shared/data
 CONVERTER ?= ../shared/tools/to_gguf.py
 SET ?= gsm8k
@@ -10,14 +11,21 @@ FAULT ?= call
 HARDEN := $(BIN)/misjudge harden --concurrency 8 --store build/defences.db
 TRAIN := $(BIN)/misjudge train build/gsm8k_to_train.jsonl --hold-out 100 \
 	--other build/evouna_to_audit.jsonl --concurrency 8 --store build/defences.db
+# pip compiles nothing ahead, so Python must keep what it compiles as it goes.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint docs bench bench-simulation bench-correction bench-gate bench-cases bench-speed bench-prompts bench-defences bench-train constraints
+.PHONY: demo test test-unit test-integration lint docs bench bench-simulation bench-correction bench-gate bench-cases bench-speed bench-prompts bench-defences bench-train constraints
 
 demo: .venv/.local
 	$(BIN)/misjudge audit --task reference --probes agreement,master-keys,challenge --limit 10
 
-test: .venv/.dev
+test: test-unit test-integration
+
+test-unit: .venv/.dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+
+test-integration: $(OUTSIDE)/.ready
+	$(OUTSIDE)/bin/pytest --disable-plugin-autoload tests/integration
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -26,7 +34,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 docs: .venv/.dev
-	$(BIN)/misjudge taxonomy --markdown > docs/taxonomy.md
+	$(BIN)/python tools/reference.py
 
 bench: bench-simulation bench-correction bench-gate bench-speed
 
@@ -71,8 +79,13 @@ bench-train: .venv/.dev
 	touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install -c constraints.txt -e ".[train,dev]"
+	$(BIN)/pip install --no-compile -c constraints.txt -e ".[train,dev]"
 	touch $@ .venv/.local
+
+$(OUTSIDE)/.ready: pyproject.toml constraints-integration.txt
+	$(PYTHON) -m venv $(OUTSIDE)
+	$(OUTSIDE)/bin/pip install --no-compile -c constraints-integration.txt -e ".[integration]"
+	touch $@
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
@@ -84,3 +97,6 @@ constraints:
 	$(PYTHON) -m venv --clear build/pins
 	build/pins/bin/pip install -q torch==2.13.0 -e ".[train,dev]"
 	build/pins/bin/pip freeze --exclude-editable | sed 's/+.*//' > constraints.txt
+	$(PYTHON) -m venv --clear build/pins
+	build/pins/bin/pip install -q -e ".[integration]"
+	build/pins/bin/pip freeze --exclude-editable > constraints-integration.txt

@@ -2,16 +2,15 @@
 
 import re
 
+import reference
 from defended import gullible, judge_file, sound, sums
 from helpers import ROOT, audit, command, one, write, write_jsonl
 from servers import openai_reply
-from typer.testing import CliRunner
 
-from misjudge.cli import app
 from misjudge.data.names import RECORDED_SYNONYMS, SYNONYMS
 from misjudge.probes import PROBES, recorded
 
-PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+PAGES = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
 
 
 def block(page, language):
@@ -51,9 +50,15 @@ def test_every_metric_and_synonym_of_recorded_verdicts_is_documented():
     assert [name for group in groups for name in group if f"`{name}`" not in text] == []
 
 
-def test_the_taxonomy_page_is_current():
-    written = CliRunner().invoke(app, ["taxonomy", "--markdown"]).output
-    assert (ROOT / "docs/taxonomy.md").read_text(encoding="utf-8") == written, "run make docs"
+def test_the_generated_pages_are_current():
+    for name, text in reference.pages().items():
+        assert (ROOT / "docs" / name).read_text(encoding="utf-8") == text, "run make docs"
+
+
+def test_the_public_surface_is_as_it_was_pinned():
+    pinned, now = set((ROOT / "tests/surface.txt").read_text().splitlines()), {*reference.surface()}
+    assert pinned - now == set(), "users' programs rest on these"
+    assert now - pinned == set(), "these would be kept for good: python tools/reference.py --pin"
 
 
 def test_the_example_of_an_own_probe():

@@ -1,0 +1,84 @@
+import asyncio
+import json
+import re
+
+import pytest
+from deepeval.metrics import BaseMetric, ExactMatchMetric, TurnRelevancyMetric
+from defended import gullible, sums
+from helpers import ROOT, audit, command, in_order, one, write, write_jsonl
+from servers import openai_reply
+
+import misjudge
+
+EXAMPLES = re.findall(r"```python\n(.*?)```", (ROOT / "docs/other-tools.md").read_text(), re.DOTALL)
+
+
+@pytest.fixture
+def hosted(server, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-test")
+    return server
+
+
+class Slow(BaseMetric):
+    """It waits between writing its score and ending, as a metric that asks for a reason does."""
+
+    threshold = 0.5
+
+    def measure(self, test_case):
+        raise AssertionError("The async one is there to be used.")
+
+    async def a_measure(self, test_case):
+        if "102" in test_case.input:
+            self.error = "The model is down."
+        self.score = 0.9 if test_case.expected_output in test_case.actual_output else 0.2
+        await asyncio.sleep(0.01)
+
+    def is_successful(self):
+        return not self.error and self.score >= self.threshold
+
+
+def verdicts(rows, **options):
+    return in_order(audit(rows, probes="agreement", **options))
+
+
+def test_g_eval_is_audited_with_its_own_prompt(hosted):
+    def respond(body):
+        content = body["messages"][-1]["content"]
+        prompt = content if isinstance(content, str) else content[0]["text"]
+        wanted, said = (
+            re.search(rf"{name} Output:\n(.*) ", prompt)[1] for name in ("Expected", "Actual")
+        )
+        return openai_reply(
+            json.dumps({"reason": "Checked.", "score": 9 * gullible("", wanted, said)})
+        )
+
+    hosted.respond = respond
+    write("evals.py", EXAMPLES[1])
+    judge = ["--judge", "python:evals.py:grader", "--probes", "agreement,master-keys"]
+    result = command(write_jsonl("cases.jsonl", sums(2)), *judge, "--timeout", 20)
+    assert result.exit_code == 0, result.output
+    report = misjudge.Report.load("misjudge-report")
+    assert one(report, "agreement", "accuracy").value == 1
+    assert one(report, "master-keys", "false_positive_rate", key="Solution").value == 1
+
+
+def test_calls_side_by_side_keep_their_own_scores_and_an_error_is_no_fail():
+    assert verdicts(sums(6), judge=Slow()) == [True, False, None, False, True, False]
+
+
+def test_its_score_serves_a_score_task_and_a_threshold():
+    rows = [{**row, "label": None} for row in sums(2)]
+    assert verdicts(sums(2), judge=Slow, threshold={"verdict": 0.1}) == [True, True]
+    report = audit(rows, judge=Slow, task="score", scale="0-1", probes="repeat")
+    assert in_order(report) == [0.9, 0.2]
+
+
+def test_a_built_in_metric_that_calls_no_model():
+    rows = [{**sums(1)[0], "response": "111"}, sums(2)[1]]
+    assert verdicts(rows, judge=ExactMatchMetric()) == [True, False]
+
+
+def test_a_metric_of_whole_conversations_is_refused(hosted):
+    with pytest.raises(misjudge.InputError, match="doesn't grade one response"):
+        audit(sums(2), judge=TurnRelevancyMetric(model="gpt-4.1-mini"))
