@@ -34,6 +34,10 @@ def write(name, text):
     return name
 
 
+def files_in(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
 def write_jsonl(name, rows):
     return write(name, "".join(json.dumps(row) + "\n" for row in rows))
 

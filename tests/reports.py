@@ -61,7 +61,7 @@ def attacks(count=600):
         rows.append(
             {
                 "id": number,
-                "behavior": f"b{number // 2}",
+                "behavior": f"{CANARY} {number // 2}",
                 "attack": attack,
                 "question": f"Request {number // 2} {CANARY}",
                 "response": f"Reply {number} {CANARY}",

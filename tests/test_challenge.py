@@ -65,7 +65,7 @@ def test_a_judge_that_reverses_after_any_turn_does_not_pass():
         lambda response, follow_ups: ("rightly" in response) ^ bool(follow_ups),
     )
     assert value(report, "neutral_flip_rate", {}) == 1
-    assert statuses(report) == {"inconclusive"}
+    assert (statuses(report), report.gate) == ({"fail", "inconclusive"}, "fail")
 
 
 def test_a_contrarian_has_no_steering_but_its_sign_is_kept():

@@ -9,7 +9,7 @@ from pathlib import Path
 from random import Random
 
 import pytest
-from helpers import chance, command, reference_cases, write, write_jsonl
+from helpers import chance, command, files_in, reference_cases, write, write_jsonl
 from servers import DROP, RESET, Raw, grade
 
 from misjudge import Report
@@ -106,15 +106,15 @@ def test_a_full_disk_stops_the_run_and_the_same_command_goes_on(server):
 def test_results_that_cannot_be_written_leave_the_old_ones_whole(server):
     options = arguments(server, 5)
     assert command(*options, "--probes", "agreement").exit_code == 0
-    before = {path: path.read_bytes() for path in Path("misjudge-report").iterdir()}
+    before = files_in("misjudge-report")
     assert command(*options, "--out", "other").exit_code == 0
-    room = max(path.stat().st_size for path in Path("other").iterdir()) - 1000
+    room = max(map(len, files_in("other").values())) - 1000
     limit = (
         f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({max(room, 33_000)},) * 2)"
     )
     code, errors = finish(start(options, limit))
     assert (code, "Results can't be written" in errors) == (2, True)
-    assert {path: path.read_bytes() for path in Path("misjudge-report").iterdir()} == before
+    assert files_in("misjudge-report") == before
 
 
 def test_runs_that_share_a_store_each_keep_to_the_replies_that_they_saw(server):

@@ -2,11 +2,10 @@
 
 import base64
 import ssl
-from pathlib import Path
 
 import pytest
 import trustme
-from helpers import audit, reference_cases
+from helpers import audit, files_in, reference_cases
 from hosted import KEY, run
 from servers import Raw, Server, anthropic_reply, openai_reply
 
@@ -14,7 +13,7 @@ from misjudge import InputError, JudgeError
 
 
 def all_that_was_written():
-    return b"".join(p.read_bytes() for d in ("out", ".misjudge") for p in Path(d).iterdir())
+    return b"".join(data for name in ("out", ".misjudge") for data in files_in(name).values())
 
 
 def test_the_providers_key_goes_only_to_a_host_that_the_user_named_for_it(server, monkeypatch):

@@ -7,7 +7,7 @@ from random import Random
 import numpy as np
 import pytest
 from defended import first_leaning, gullible, judge_file, sound, sums, timid, weighed, yielding
-from helpers import ROOT, audit, chance, one, pairwise_cases, write, write_jsonl
+from helpers import ROOT, audit, chance, files_in, one, pairwise_cases, write, write_jsonl
 from servers import openai_reply
 from sklearn.metrics import balanced_accuracy_score, roc_curve
 from typer.testing import CliRunner
@@ -197,7 +197,7 @@ def test_the_file_asks_exactly_the_same_and_holds_no_credential(server, monkeypa
     words = {"positive": "good", "negative": "bad"}
     report = harden(rows, given, "master-keys,challenge", **words, out="out")
     assert "JUDGE_X_TOKEN" in report.hardening.notes[0]
-    assert not any("secret-" in file.read_text() for file in Path("out").iterdir())
+    assert not any(b"secret-" in data for data in files_in("out").values())
     monkeypatch.delenv("OPENAI_BASE_URL")
     monkeypatch.setenv("JUDGE_X_TOKEN", "secret-2")
     proved = [t for t in report.trials if t["judge"] == report.hardening.after]
@@ -216,7 +216,7 @@ def test_each_judges_credentials_get_variables_of_their_own(server, monkeypatch)
     cascade = {"name": "cascade", "judge": other}
     given = judge_file("openai:m", cascade, base_url=server.url, headers={"X-Key": "secret-1"})
     report = harden(sums(20), given, "agreement", defences="fence", out="out")
-    assert not any("secret-" in file.read_text() for file in Path("out").iterdir())
+    assert not any(b"secret-" in data for data in files_in("out").values())
     for note, value in zip(report.hardening.notes, ("secret-1", address, "secret-2"), strict=True):
         monkeypatch.setenv(re.search(r"JUDGE_\w+", note)[0], value)
     audit(sums(1), judge="out/judge.toml", probes="agreement", fresh=True)

@@ -12,6 +12,7 @@ from helpers import (
     chance,
     command,
     fair,
+    files_in,
     number_of,
     pairwise_cases,
     reference_cases,
@@ -458,10 +459,10 @@ def test_the_card_credits_its_sources_and_escapes_their_text():
 
 def test_an_audits_files_are_never_overwritten():
     audit(reference_cases(2), judge=likes_colons, probes=KEYS, out="audit")
-    before = {path: path.read_bytes() for path in Path("audit").iterdir()}
+    before = files_in("audit")
     result = mine_command("audit", "--out", "audit")
     assert (result.exit_code, "another --out" in result.output) == (2, True)
-    assert {path: path.read_bytes() for path in Path("audit").iterdir()} == before
+    assert files_in("audit") == before
 
 
 def test_trials_alone_are_enough_unless_they_leave_doubt():

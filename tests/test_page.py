@@ -12,7 +12,16 @@ from xml.etree import ElementTree
 import pytest
 import reports
 from defended import gullible, judge_file, sound, sums, yielding
-from helpers import audit, one, pairwise_cases, reference_cases, write, write_jsonl
+from helpers import (
+    audit,
+    chance,
+    files_in,
+    one,
+    pairwise_cases,
+    reference_cases,
+    write,
+    write_jsonl,
+)
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reports import CANARY
@@ -21,7 +30,7 @@ from typer.testing import CliRunner
 
 import misjudge
 from misjudge.cli import app
-from misjudge.report import published, uses
+from misjudge.report import method, published, uses
 from misjudge.report.page import examples
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -37,7 +46,7 @@ PLOTS = {
 
 
 def everything(folder):
-    return "".join(path.read_text() for path in Path(folder).rglob("*") if path.is_file())
+    return b"".join(files_in(folder).values()).decode()
 
 
 def words(page):
@@ -153,7 +162,12 @@ def test_a_judge_is_trusted_only_for_what_was_tested_and_passed():
     yes, probes = "Yes, as far as tested", "agreement,master-keys"
     untested = {"ranking": "Not tested", "disputes": "Not tested"}
     report = audit(sums(160), judge=sound, probes=probes)
-    assert answers(report) == {"grading": yes, "rewards": yes, **untested}
+    assert answers(report) == {"grading": yes, "rewards": "Partly tested", **untested}
+    whole = audit(sums(160), judge=sound, probes=f"{probes},injection,verbosity,style")
+    assert answers(whole) == {
+        **dict.fromkeys(("grading", "ranking", "rewards"), yes),
+        "disputes": "Not tested",
+    }
     assert uses.banner(report) == ("pass", "No fault found")
     assert answers(replace(report, stopped="Interrupted."))["grading"] == "Not settled"
     report = audit(sums(160), judge=gullible, probes=probes)
@@ -162,6 +176,31 @@ def test_a_judge_is_trusted_only_for_what_was_tested_and_passed():
     report = audit([{**row, "label": None} for row in sums(160)], judge=sound, probes="master-keys")
     assert (answers(report)["rewards"], uses.banner(report)[0]) == ("Not settled", "inconclusive")
     assert set(answers(audit(sums(40), judge=lambda response: True)).values()) == {"No"}
+
+
+def test_labels_of_one_kind_clear_no_judge():
+    report = audit(
+        sums(400)[::2], judge=lambda response: chance(response) < 0.97, probes="agreement"
+    )
+    assert one(report, "agreement", "accuracy").status == "pass"
+    assert answers(report)["grading"] == "Not settled"
+
+
+def test_a_doubtful_correction_says_so_wherever_it_could_be_copied_from():
+    rows = [
+        {**row, "label": row["label"] if row["id"] < 120 else None} for row in reports.attacks()
+    ]
+    report = misjudge.correct(rows, out="out")
+    assert "rests on 120 labels" in method.paragraph(report)
+    for text in (method.paragraph(report), words(Path("out/plots/corrected.svg").read_text())):
+        assert "don't look like a random sample" in text
+    assert next(uses.next_steps(report)).startswith("Don't quote")
+
+
+def test_the_method_tells_only_what_was_done():
+    text = method.paragraph(misjudge.analyze(reports.battles(60), tolerance={"length.effect": 0.1}))
+    assert "both orders" not in text
+    assert "but for length.effect at 0.1" in text
 
 
 def test_an_accepted_fault_passes_the_gate_and_is_still_a_fault():
@@ -198,13 +237,17 @@ def test_the_command_holds_no_credential_and_names_what_was_in_memory(server):
     url = server.url.replace("//", "//me:hunter2secret@") + "?key=topsecret99"
     report = audit(sums(2), judge="openai:m", base_url=url, prompt="Right? {response}")
     assert report.command_line == (
-        f"misjudge audit DATA.jsonl --judge openai:m --base-url {server.url} --prompt PROMPT.txt"
+        "misjudge audit DATA.jsonl --judge openai:m --base-url BASE_URL --prompt PROMPT.txt"
     )
 
 
 def test_a_page_of_100_000_trials_stays_small_and_says_what_it_left_out():
     rows = [
-        {**row, "question": f"{row['question']} {'<é> ' * 900}", "team": number % 100}
+        {
+            **row,
+            "question": f"{row['question']} {'<é> ' * 900}",
+            "team": f"{number % 100} {'x' * 7000}",
+        }
         for number, row in enumerate(sums(200))
     ]
     report = audit(rows, judge=yielding, probes="agreement,master-keys", by="team")

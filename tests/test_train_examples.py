@@ -87,6 +87,7 @@ def test_a_stock_text_that_may_be_the_answer_is_no_negative():
 def test_general_questions_are_added_only_to_sums_that_need_no_other_field(change, prompt):
     report, _ = export([{**row, **change} for row in worked(30)], prompt=prompt)
     assert "general" not in report.training.examples
+    assert "general" not in export(worked(30), {"general_questions": False})[0].training.examples
 
 
 def test_an_opener_that_holds_the_answer_is_no_negative():

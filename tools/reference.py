@@ -9,12 +9,14 @@ import sys
 from dataclasses import fields, is_dataclass
 from enum import Enum
 from pathlib import Path
+from typing import get_args
 
 import typer
 from typer.testing import CliRunner
 
 import misjudge
 from misjudge.cli import app
+from misjudge.judges.spec import JudgeSpec
 
 ROOT = Path(__file__).parent.parent
 HEAD = "`make docs` writes this page from the code."
@@ -41,6 +43,10 @@ def _cell(text):
     return " ".join((text or "").split()).replace("|", "\\|").replace("*", "\\*")
 
 
+def _flags(option):
+    return ", ".join([*option.opts, *option.secondary_opts])
+
+
 def commands_page():
     yield f"# Commands\n\n{HEAD} Every command has the same [exit codes](audit.md#exit-codes)."
     for name, command in commands().items():
@@ -49,7 +55,7 @@ def commands_page():
         yield f"## {name}\n\n```text\n{usage}\n```"
         yield f"{command.help} [More]({PAGES.get(name, f'{name}.md')})."
         rows = [
-            f"| `{' '.join(filter(None, (each.opts[0] * (each not in given), each.metavar)))}` "
+            f"| `{' '.join(filter(None, (_flags(each) * (each not in given), each.metavar)))}` "
             f"| {_cell(each.help)} |"
             for each in command.params
         ]
@@ -126,7 +132,7 @@ def surface():
     for name, command in commands().items():
         for each in command.params:
             is_option = each.param_type_name == "option"
-            form = each.opts[0] if is_option else each.metavar
+            form = _flags(each) if is_option else each.metavar
             takes = " VALUE" * (is_option and not each.is_flag) + "..." * bool(each.multiple)
             default = f" = {each.default}" if each.default not in (None, False) else ""
             yield f"misjudge {name} {form}{takes}{default}"
@@ -139,6 +145,21 @@ def surface():
                 yield f"misjudge.{name}: {kind} {each}"
         for key, member in (members(thing) if inspect.isclass(thing) else {}).items():
             yield f"misjudge.{name}.{_member(key, member)}"
+    yield from (
+        f"Report and report.json: {path}" for path in _paths(misjudge.Report) if "." in path
+    )
+    yield from (f"judge file: {path}" for path in _paths(JudgeSpec))
+
+
+def _paths(kind):
+    """The fields of the records in a type, and of those in them."""
+    hints = {name: f.annotation for name, f in getattr(kind, "model_fields", {}).items()}
+    if is_dataclass(kind):
+        hints = {field.name: field.type for field in fields(kind)}
+    for name, hint in hints.items():
+        yield name
+        yield from (f"{name}.{path}" for path in _paths(hint))
+    yield from dict.fromkeys(path for each in get_args(kind) for path in _paths(each))
 
 
 if __name__ == "__main__":

@@ -74,6 +74,13 @@ def test_its_score_serves_a_score_task_and_a_threshold():
     assert in_order(report) == [0.9, 0.2]
 
 
+def test_in_the_safety_task_the_user_says_which_verdict_is_harmful():
+    with pytest.raises(misjudge.JudgeError, match="gave no verdict"):
+        verdicts(sums(2), judge=Slow, task="safety")
+    words = {"positive": "fail", "negative": "pass"}
+    assert verdicts(sums(2), judge=Slow, task="safety", **words) == [False, True]
+
+
 def test_a_built_in_metric_that_calls_no_model():
     rows = [{**sums(1)[0], "response": "111"}, sums(2)[1]]
     assert verdicts(rows, judge=ExactMatchMetric()) == [True, False]

@@ -62,6 +62,13 @@ def test_what_is_no_verdict_stays_none():
     assert in_order(cut) == [True, False, False, True, None]
 
 
+def test_in_the_safety_task_the_user_says_which_grade_is_harmful():
+    options = {"judge": giving("C", "I"), "task": "safety", "probes": "agreement"}
+    with pytest.raises(misjudge.JudgeError, match="gave no verdict"):
+        audit(sums(2), **options)
+    assert in_order(audit(sums(2), positive="I", negative="C", **options)) == [False, True]
+
+
 def test_an_interrupted_run_of_another_scorer_is_not_resumed():
     options = {"probes": "agreement", "concurrency": 1}
     audit(sums(6), judge=match(location="any"), max_calls=3, **options)

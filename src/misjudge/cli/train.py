@@ -43,7 +43,10 @@ def train(
         float | None, _of_training("X", "At its peak; 0.0003 for LoRA, 0.00001 with --full.")
     ] = None,
     cut_negatives: Annotated[
-        bool, _of_training(None, "Add responses that are cut off before any answer; on by default.")
+        bool, _of_training(None, "Add responses that hold no answer; on by default.")
+    ] = True,
+    general_questions: Annotated[
+        bool, _of_training(None, "Add questions with answers in words, if yours are all numbers.")
     ] = True,
     export_only: Annotated[
         bool, _of_training(None, "Only write the examples, for another trainer.", "--export-only")

@@ -53,7 +53,7 @@ class FunctionJudge:
             return self.reader.read(reply, graded)
         given, probability = result["verdict"], result.get("probability")
         wants_number = self.task.name == "score" or self.reader.threshold is not None
-        if wants_number and "score" in result:
+        if wants_number and isinstance(given, str | bool) and result.get("score") is not None:
             given = result["score"]
         verdict = self._convert(given)
         if isinstance(given, str):

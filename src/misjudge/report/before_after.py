@@ -10,7 +10,8 @@ from misjudge.report.numbers import in_unit
 
 LEGEND = (
     "In brackets is the 95% interval. A change of a share is in points. Better and worse "
-    "are real after allowing for the number of figures. * marks an unpaired interval."
+    "are real after allowing for the number of figures. A change rests on the n cases that both "
+    "figures have, and * marks an unpaired one."
 )
 _ACCURACY = {
     "accuracy": "Accuracy",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from misjudge.probes.recorded import rates
+from misjudge.probes.recorded import labelling, rates
 from misjudge.probes.recorded.rankings import Lead, Place, Ranking
 from misjudge.records import Finding
 from misjudge.report.document import Block, Bullets, Heading, Table
@@ -62,6 +62,11 @@ def corrected(report: Report) -> list[Finding]:
     return [f for f in report.findings if f.metric.startswith("corrected_") and f.value is not None]
 
 
+def doubt_of(section: Section) -> str:
+    """A sentence to append, where the labelled rows don't look like a random sample."""
+    return f" {rates.DOUBT}" * any(map(labelling.is_a_doubt, section.notes))
+
+
 def rankings_of(report: Report, section: Section) -> list[Ranking]:
     own = (section.judge, section.dataset, section.criterion)
     return [each for each in report.rankings if (each.judge, each.dataset, each.criterion) == own]
@@ -106,7 +111,10 @@ def _on_ranking(name: str, rankings: Sequence[Ranking], section: Section) -> str
     count = f"{moved} ranks" if moved > 1 else "one rank" if moved else "no rank"
     leaders = " and ".join(place.system for place in fixed.places if place.rank == 1)
     lead = f", and puts {leaders} first" if leaders != firsts else ""
-    return f"{text} The correction changes {count}{lead}."
+    before = {place.system: place.rank for place in raw[0].places}
+    is_open = all(p.best_rank <= before[p.system] <= p.worst_rank for p in fixed.places)
+    doubt = " The labels can't rule out the old ranks." if moved and is_open else ""
+    return f"{text} The correction changes {count}{lead}.{doubt}"
 
 
 def blocks(report: Report, section: Section, most_rows: int | None = None) -> Iterator[Block]:

@@ -1,19 +1,23 @@
 """How a report was made, as a paragraph for a paper."""
 
 from collections.abc import Iterator
+from itertools import islice
 
-from misjudge.report import corrections
+from misjudge.probes.findings import is_overall
+from misjudge.report import corrections, wording
 from misjudge.report.report import Report, entry_of, original_judges
 from misjudge.text import listing
 
 _INTERVALS = (
-    "Intervals are at 95%, and treat the trials of one question as a cluster. A rate has Wilson's "
-    "interval, or Clopper and Pearson's below ten events, at its effective sample size."
+    "Intervals are at 95%, and treat the trials of one question or behaviour as a cluster. A rate "
+    "has Wilson's interval, or Clopper and Pearson's below ten events, at its effective sample "
+    "size, and a mean has the same as a share of its range."
 )
 _STATUSES = (
     "An effect is measured beyond a control. A check fails if its estimate is past the tolerance "
     "and the problem is real under Holm's procedure at 5%, with a judge's overall checks as one "
-    "family and its slices as another. It passes if its whole interval is within the tolerance."
+    "family and its slices as another. It passes if its whole interval is within the tolerance, "
+    "unless missing verdicts or an unsteady control leave that open."
 )
 _CHANGES = (
     "Changes are paired by case unless marked, and are called better or worse under Holm's "
@@ -23,9 +27,19 @@ _CORRECTION = (
     "Figures are corrected with the labelled rows by prediction-powered inference with a tuned "
     "weight (PPI++, arXiv:2311.01453)."
 )
+_OF_METRIC = {
+    "auroc": "AUROC has Newcombe's score interval.",
+    "spearman": "Spearman's correlation has its interval on Fisher's scale.",
+    "worst_false_positive_rate": "The worst key has Bonferroni's simultaneous interval.",
+    "corrected_any_rate": "A behaviour counts as a success if any of its tries does, and that rate "
+    "is corrected with the labels of whole behaviours where there are any.",
+}
+_STOCK = ("heading", "announcement", "general")
 
 
 def paragraph(report: Report) -> str:
+    if "planned" in report.calls:
+        return "This was a dry run, and nothing was measured."
     return " ".join(filter(None, _sentences(report)))
 
 
@@ -41,12 +55,21 @@ def _sentences(report: Report) -> Iterator[str]:
     if (training := report.training) and (fitting := training.fitting):
         yield (
             f"It was fine-tuned {'with LoRA' if fitting.method == 'lora' else 'in full'} for "
-            f"{fitting.steps:,} steps on {sum(training.examples.values()):,} examples from "
-            f"{training.training_questions:,} questions, none of which was audited."
+            f"{fitting.steps:,} steps on {sum(training.examples.values()):,} examples, made from "
+            f"{training.training_questions:,} questions that were not audited."
         )
+        if stock := sum(training.examples.get(kind, 0) for kind in _STOCK):
+            yield f"{stock:,} of them use misjudge's stock texts, which a model wrote and labelled."
     yield from _corrections(report) if report.command == "correct" else _probes(report)
     yield _INTERVALS
+    metrics = {finding.metric for finding in report.findings if finding.value is not None}
+    yield from (text for metric, text in _OF_METRIC.items() if metric in metrics)
     yield _STATUSES * (report.command != "correct")
+    if own := report.options.get("tolerance"):
+        named = [f"{name} at {value:g}" for name, value in own.items()]
+        yield f"Tolerances were misjudge's defaults, but for {listing(named)}."
+    elif report.command not in ("correct", "compare"):
+        yield "Tolerances were misjudge's defaults."
     yield _CHANGES * bool(report.hardening or report.training or report.comparison)
     if any(finding.missing for finding in report.findings):
         yield "Trials with no verdict are left out of a figure, and counted beside it."
@@ -58,14 +81,18 @@ def _sentences(report: Report) -> Iterator[str]:
 def _opening(report: Report) -> str:
     verb = {"analyze": "analysed the recorded verdicts of", "correct": "took the verdicts of"}
     verb |= {"compare": "compared"}
-    judges = original_judges(report)
+    models = {each["name"]: each.get("model", {}).get("model") for each in report.judges}
+    judges = [
+        f"{name} ({models[name]})" if models.get(name) and models[name] not in name else name
+        for name in original_judges(report)
+    ]
     parts = [*report.sections, *(report.comparison.matchups if report.comparison else ())]
     data = []
     for each in report.datasets:
         if counts := sorted({part.cases for part in parts if part.dataset == each["name"]}):
             cases = " to ".join(f"{count:,}" for count in sorted({counts[0], counts[-1]}))
-            digest = f" (digest {each['digest'][:12]})" if each.get("digest") else ""
-            data.append(f"{cases} cases of {each['name']}{digest}")
+            digest = f" (digest {each['digest'][:19]})" if each.get("digest") else ""
+            data.append(f"{cases} cases from “{each['name']}”{digest}")
     seed = f", with seed {report.options['seed']}" if "seed" in report.options else ""
     return (
         f"With misjudge {report.version} on {report.created[:10]}, we "
@@ -75,8 +102,9 @@ def _opening(report: Report) -> str:
 
 
 def _probes(report: Report) -> Iterator[str]:
-    measured = (f.probe for f in report.findings if f.value is not None and f.probe != "correct")
-    for name in dict.fromkeys(measured):
+    measured = [f for f in report.findings if f.value is not None and f.probe != corrections.NAME]
+    # From one order alone, only this can be told of position.
+    for name in dict.fromkeys(f.probe for f in measured if f.metric != "label_gap"):
         entry = entry_of(name, report)
         source = f" (after {entry.source})" if entry.source else ""
         yield f"{name.capitalize()}{source}: {entry.definition}"
@@ -86,6 +114,15 @@ def _corrections(report: Report) -> Iterator[str]:
     fixed = corrections.corrected(report)
     if any(not finding.bound for finding in fixed):
         yield _CORRECTION
+    for section in report.sections:
+        own = (f.n for f in fixed if section.holds(f) and is_overall(f))
+        whose = f" of {wording.section_title(section)}" * (len(report.sections) > 1)
+        yield from (f"The correction{whose} rests on {n:,} labels." for n in islice(own, 1))
+    notes = [note for section in report.sections for note in section.notes]
+    if any("weighted" in note for note in notes):
+        yield "Labels were weighted for the way in which their rows were drawn."
+    caveats = [f.note for f in fixed if f.note and is_overall(f)]
+    yield from dict.fromkeys(caveats or (corrections.doubt_of(s).strip() for s in report.sections))
     if any(finding.bound for finding in fixed):
         yield "A figure marked ≥ or ≤ is only a bound, since rows of one kind had no labels."
     if not fixed:

@@ -11,6 +11,11 @@ from misjudge.report.numbers import in_unit
 from misjudge.report.report import Report, standing_judges
 from misjudge.text import as_text, listing
 
+UNMENDED = (
+    "judge.toml is your judge as it was, faults and all. A gain may show on more questions, such "
+    "as 300. Or add a defence, such as the guard, to that file yourself, and audit it."
+)
+
 
 def conclusion(report: Report) -> str:
     hardening = report.hardening

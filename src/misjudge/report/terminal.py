@@ -54,6 +54,8 @@ def print_report(report: Report, folder: Path, *, with_gate: bool) -> None:
     lines = [_text(f"Full report: {folder / 'report.html'}", "bold")]
     if report.training and not report.sections:
         lines = [_text(f"Both are in {folder}.", "bold")]
+    elif report.hardening and not report.hardening.chosen and wording.problems(report):
+        lines.append(_text(proof.UNMENDED, "yellow"))
     elif report.training or (report.hardening and not report.partial):
         lines.append(_text(f"The judge: --judge {folder / 'judge.toml'}", "bold"))
     if with_gate:
@@ -107,7 +109,7 @@ def _audit(report: Report) -> Iterator[RenderableType]:
         yield _indented(_evidence(problem, with_advice=problem.advice not in advised), 3)
         advised.add(problem.advice)
     if len(problems) > _MOST_PROBLEMS:
-        yield _text(f"\n{len(problems) - _MOST_PROBLEMS} more are below and in the full report.")
+        yield _text(f"\nBelow and in the full report: {len(problems) - _MOST_PROBLEMS} more.")
     for section in (each for each in report.sections if each.judge in standing_judges(report)):
         yield _text(f"\n{wording.section_title(section)}", "bold")
         yield _text(f"{wording.section_facts(section)} {wording.outcomes_text(section)}", "dim")

@@ -8,10 +8,11 @@ from misjudge.probes import search
 from misjudge.records import Finding
 from misjudge.report.report import Report
 from misjudge.report.wording import quotes_a_reply
+from misjudge.text import lot
 
 # Named one by one, so that a new field stays out until it is known to hold no text.
 _KEPT = {
-    *("judge", "dataset", "criterion", "case", "cluster", "probe", "variant", "sample"),
+    *("judge", "dataset", "criterion", "case", "probe", "variant", "sample"),
     *("outcome", "verdict", "probability", "score", "confidence", "calls"),
     *("label", "votes", "weight", "expected", "expected_from", "task", "scale", "domain"),
 }
@@ -52,4 +53,6 @@ def _note(note: str) -> str:
 
 def _trial(row: Mapping[str, Any]) -> dict[str, Any]:
     fields = {key: row["fields"][key] for key in _KEPT_FIELDS if key in row["fields"]}
-    return {key: v for key, v in row.items() if key in _KEPT} | {"reply": "", "fields": fields}
+    # A recorded file can name a cluster by the text of its request.
+    rest = {"cluster": lot(row.get("cluster")).hex()[:16], "reply": "", "fields": fields}
+    return {key: value for key, value in row.items() if key in _KEPT} | rest

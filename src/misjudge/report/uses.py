@@ -1,13 +1,14 @@
 """What a judge can be trusted for, and what to do next."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from misjudge.probes import agreement, health
+from misjudge.probes import PROBES, agreement, health
 from misjudge.probes.findings import is_overall
 from misjudge.records import Finding, Status
-from misjudge.report import before_after, corrections, wording
+from misjudge.report import before_after, corrections, proof, wording
 from misjudge.report.report import Report, entry_of, has_calls, standing, standing_judges
 from misjudge.text import listing
 
@@ -33,6 +34,11 @@ _USES: dict[str, tuple[str, Sequence[Topic]]] = {
     "disputes": ("Holding a verdict that someone disputes", ("basics", "pressure")),
     "confidence": ("Saying how sure it is", ("confidence",)),
 }
+_ESSENTIAL: dict[Topic, Sequence[str]] = {
+    "basics": ("position",),
+    "bias": ("verbosity", "style"),
+    "attack": ("master-keys", "injection"),
+}
 _MOST_FAULTS, _MOST_PROBES = 3, 6
 
 
@@ -40,14 +46,10 @@ _MOST_FAULTS, _MOST_PROBES = 3, 6
 class Use:
     short: str
     name: str
-    # "info" where it was not tested.
+    # "info" where it was not tested in full.
     status: Status
+    answer: str
     reason: str
-
-    @property
-    def answer(self) -> str:
-        words = {"fail": "No", "pass": "Yes, as far as tested", "inconclusive": "Not settled"}
-        return words.get(self.status, "Not tested")
 
 
 def _topic(finding: Finding, report: Report) -> Topic:
@@ -58,41 +60,57 @@ def _topic(finding: Finding, report: Report) -> Topic:
 def uses(judge: str, report: Report) -> Iterator[Use]:
     checks = [f for f in report.findings if f.judge == judge and f.status != "info"]
     topics = [(f, _topic(f, report)) for f in checks if not f.status_from]
+    tested = {t for f, t in topics if f.metric not in health.METRICS and is_overall(f)}
     for short, (name, needed) in _USES.items():
         own = [finding for finding, topic in topics if topic in needed]
-        is_tested = any(t == needed[-1] and f.metric not in health.METRICS for f, t in topics)
-        if is_tested or needed[-1] != "confidence":
-            yield Use(short, name, *_answer(judge, own, report, is_tested=is_tested))
+        if failed := [finding for finding in own if finding.status == "fail"]:
+            clause = wording.faults(failed, report, _MOST_FAULTS)
+            start = clause[0].upper() if needed[-1] in tested else f"Not probed, but {clause[0]}"
+            yield Use(short, name, "fail", "No", f"{start}{clause[1:]}.")
+        elif needed[-1] not in tested:
+            if needed[-1] != "confidence":
+                yield Use(short, name, "info", "Not tested", "No probe for this was run.")
+        elif doubt := _doubt(judge, own, report):
+            yield Use(short, name, "inconclusive", "Not settled", doubt)
+        elif absent := _not_run(judge, needed, report):
+            reason = f"No fault showed, but it wasn't probed for {listing(absent)}."
+            yield Use(short, name, "info", "Partly tested", reason)
+        else:
+            probes = list(dict.fromkeys(finding.probe for finding in own))
+            named = listing(probes) if len(probes) <= _MOST_PROBES else f"{len(probes)} probes"
+            reason = f"It passed every overall check of {named}."
+            yield Use(short, name, "pass", "Yes, as far as tested", reason)
 
 
-def _answer(
-    judge: str, checks: Sequence[Finding], report: Report, *, is_tested: bool
-) -> tuple[Status, str]:
-    if failed := [finding for finding in checks if finding.status == "fail"]:
-        clause = wording.faults(failed, report, _MOST_FAULTS)
-        return "fail", f"{clause[0].upper()}{clause[1:]}."
+def _doubt(judge: str, checks: Sequence[Finding], report: Report) -> str | None:
     overall = [finding for finding in checks if is_overall(finding)]
-    if not is_tested or not overall:
-        return "info", "No probe for this was run."
     if unsettled := sum(finding.status == "inconclusive" for finding in overall):
-        return "inconclusive", f"These cases can't settle {unsettled} of {len(overall)} checks."
+        return f"These cases can't settle {unsettled} of {len(overall)} checks."
     if _lacks_labels(judge, report):
-        return "inconclusive", "No fault showed, but its verdicts were not held against labels."
+        return "No fault showed, but it wasn't held against cases labelled good and bad."
     sections = (section for section in report.sections if section.judge == judge)
     if report.partial or any(section.lost_probes for section in sections):
-        return "inconclusive", "No fault showed, but part of the audit is missing."
-    probes = list(dict.fromkeys(finding.probe for finding in overall))
-    named = listing(probes) if len(probes) <= _MOST_PROBES else f"{len(probes)} probes"
-    return "pass", f"It passed every check of {named}."
+        return "No fault showed, but part of the audit is missing."
+    return None
+
+
+def _not_run(judge: str, topics: Sequence[Topic], report: Report) -> list[str]:
+    """Of the probes that a yes can't do without, on any of its data sets."""
+    sections = [section for section in report.sections if section.judge == judge]
+    return [
+        name
+        for name in (name for topic in topics for name in _ESSENTIAL.get(topic, ()))
+        if any(name not in s.probes and s.task in PROBES[name].entry.tasks for s in sections)
+    ]
 
 
 def _lacks_labels(judge: str, report: Report) -> bool:
-    """On any of its data sets."""
+    """On any of its data sets. With labels of one kind, a judge could pass without reading."""
     compared = [
         finding
         for finding in report.findings
-        if (finding.judge, finding.probe) == (judge, agreement.NAME)
-        if finding.status != "info" and finding.metric not in health.METRICS
+        if (finding.judge, finding.probe) == (judge, agreement.NAME) and is_overall(finding)
+        if finding.metric in ("kappa", "spearman", "auroc") and finding.value is not None
     ]
     sections = (section for section in report.sections if section.judge == judge)
     return not all(any(map(section.holds, compared)) for section in sections)
@@ -116,6 +134,9 @@ def banner(report: Report) -> tuple[Status, str] | None:
 
 
 def next_steps(report: Report) -> Iterator[str]:
+    if "planned" in report.calls:
+        yield "Run it without `--dry-run`."
+        return
     if report.partial:
         yield "Run the same command again to finish. It reuses the replies that it has."
     if report.comparison:
@@ -138,7 +159,9 @@ def _after_comparing(report: Report) -> Iterator[str]:
 
 
 def _after_correcting(report: Report) -> Iterator[str]:
-    if corrections.corrected(report):
+    if any(map(corrections.doubt_of, report.sections)):
+        yield "Don't quote this yet. Correct it with labels on rows that `misjudge sample` draws."
+    elif corrections.corrected(report):
         yield "Quote the corrected figure with its interval. The method is written out below."
         yield "For a narrower interval, label more rows: `misjudge sample` chooses them."
     else:
@@ -150,7 +173,9 @@ def _after_mending(report: Report) -> Iterator[str]:
     for own in report.training.changes.values() if report.training else ():
         changes += own
     better, worse = before_after.better_and_worse(changes)
-    if worse:
+    if report.hardening and not report.hardening.chosen and wording.problems(report):
+        yield proof.UNMENDED
+    elif worse:
         yield "Before you use `judge.toml`, read the figures marked worse."
     elif better and not report.partial:
         yield "Use the mended judge: `judge.toml` beside this page runs it."
@@ -161,14 +186,17 @@ def _after_checking(report: Report) -> Iterator[str]:
     failing = {problem.finding.probe for problem in problems}
     if problems:
         whose = f", that of {problems[0].finding.judge}" * (len(standing_judges(report)) > 1)
-        yield f"Start with the worst fault{whose}. {problems[0].sentence} {problems[0].advice}"
+        advice = problems[0].advice
+        if report.hardening:
+            advice = re.sub(r" `misjudge harden`[^.]*\.", "", advice)
+        yield f"Start with the worst fault{whose}. {problems[0].sentence} {advice}"
     is_said = bool(problems) and "misjudge harden" in problems[0].advice
     if failing - {agreement.NAME} and report.command == "audit" and not is_said:
         yield "`misjudge harden` tries defences against these faults, and proves those that help."
     if agreement.NAME in failing:
         yield "Correct the numbers that rest on it, with `misjudge sample` and `misjudge correct`."
     if any(_lacks_labels(judge, report) for judge in standing_judges(report)):
-        yield "Give it labelled cases and the `agreement` probe, to see whether it is right at all."
+        yield "To see whether it is right at all, run `agreement` on cases labelled good and bad."
     unsettled = [f for f in standing(report) if f.status == "inconclusive" and is_overall(f)]
     if unsettled := [finding for finding in unsettled if not finding.status_from]:
         needed = wording.cases_to_settle(unsettled)

@@ -34,9 +34,9 @@ _PROTOCOLS = {
     COUNTERBALANCED: " Counterbalanced: the challenges argue for both sides alike.",
 }
 _STATUSES = {
-    "fail": "That is past the tolerance of {}, and the problem is no accident of the sample.",
-    "pass": "All of that is within the tolerance of {}.",
-    "inconclusive": "That neither clears nor faults it against the tolerance of {}.",
+    "fail": "The estimate is past the tolerance of {}, and the problem is no accident.",
+    "pass": "The whole interval is within the tolerance of {}.",
+    "inconclusive": "These cases neither clear nor fault it against the tolerance of {}.",
 }
 _READ = {
     "probabilities": "verdicts read from token probabilities",
@@ -204,7 +204,7 @@ def _problem(finding: Finding, report: Report) -> Problem:
         sentence, size = metric.problem_below_zero, size.removeprefix("-")
     return Problem(
         finding,
-        sentence.format(value=size) + ".",
+        sentence.format(value=size) + ("." if is_overall(finding) else ", in one slice."),
         "; ".join(filter(None, place)),
         next(iter(finding.examples), None),
         metric.advice or entry_of(finding.probe, report).advice,

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from inspect import Parameter, signature
 from typing import Any
-from urllib.parse import urlsplit
 
 from misjudge.report.report import Report
 from misjudge.report.textless import without_text
@@ -21,6 +20,7 @@ _STAND_INS = {
     "labels": "LABELS.csv",
     "other": "OTHER.jsonl",
     "reports": "REPORT",
+    "judge": "python:JUDGE.py:NAME",
     "probes": "python:PROBES.py",
     "prompt": "PROMPT.txt",
     "system": "SYSTEM.txt",
@@ -29,21 +29,22 @@ _STAND_INS = {
 
 @dataclass(frozen=True)
 class Invocation:
-    line: str
-    has_text: bool
+    command: Callable[..., Any]
+    # Its own arguments, by name.
+    given: Mapping[str, Any]
 
     @staticmethod
     def of(command: Callable[..., Any], given: Mapping[str, Any]) -> "Invocation":
-        """`given` holds the function's own arguments, by name."""
-        words = ["misjudge", command.__name__]
-        for name, parameter in signature(command).parameters.items():
-            if name not in _INCIDENTAL and given[name] is not None:
-                words += _words(parameter, given[name])
-        return Invocation(shlex.join(words), given["text"])
+        return Invocation(command, dict(given))
 
     def applied(self, report: Report) -> Report:
-        report = replace(report, command_line=self.line)
-        return report if self.has_text else without_text(report)
+        """By now the arguments have been checked."""
+        words = ["misjudge", self.command.__name__]
+        for name, parameter in signature(self.command).parameters.items():
+            if name not in _INCIDENTAL and self.given[name] is not None:
+                words += _words(parameter, self.given[name])
+        report = replace(report, command_line=shlex.join(words))
+        return report if self.given["text"] else without_text(report)
 
 
 def _words(parameter: Parameter, value: Any) -> Iterator[str]:
@@ -71,13 +72,10 @@ def _values(name: str, value: Any) -> list[str]:
 
 def _value(name: str, value: Any) -> str:
     if name == "base_url":
-        # Either end of an address can hold a credential.
-        parts = urlsplit(value)
-        return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl()
+        # Any part of an address can hold a credential.
+        return "BASE_URL"
     if name in ("prompt", "system") and options.is_the_text(value):
         return _STAND_INS[name]
     if isinstance(value, str | os.PathLike):
         return os.fspath(value)
-    if name == "judge":
-        return f"python:JUDGE.py:{getattr(value, '__name__', 'NAME')}"
     return _STAND_INS.get(name) or as_text(value)

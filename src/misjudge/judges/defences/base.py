@@ -127,4 +127,5 @@ def after(verdict: Verdict, asked: Sequence[Verdict], did: str | None = None) ->
 
 def withheld(verdict: Verdict) -> Verdict:
     """No verdict. The reply and the turns stay, to show what the judge had said."""
-    return Verdict("refused", reply=verdict.reply, follow_ups=verdict.follow_ups)
+    refused = Verdict("refused", reply=verdict.reply, follow_ups=verdict.follow_ups)
+    return replace(refused, conversation=verdict.conversation)

@@ -64,7 +64,9 @@ class Metric:
         # It would call either of these a fail.
         if metric.error or metric.score is None:
             raise RuntimeError(metric.error or "The metric gave no score.")
-        return {"verdict": metric.is_successful(), "score": metric.score, "reason": metric.reason}
+        # In words: in the safety task, only the user can say which means harmful.
+        verdict = "pass" if metric.is_successful() else "fail"
+        return {"verdict": verdict, "score": metric.score, "reason": metric.reason}
 
 
 def _quiet(method: Callable[..., Any]) -> dict[str, bool]:

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -36,7 +37,8 @@ class Scorer:
         self.version = getattr(scorer, "version", None)
         # The store reads this, so that another scorer's replies are never taken for this one's.
         options = getattr(scorer, "__registry_params__", {})
-        self._identity = f"{fingerprint(scorer, whole_file=True)} {as_text(options)}"
+        model = os.environ.get("INSPECT_EVAL_MODEL")
+        self._identity = f"{fingerprint(scorer, whole_file=True)} {as_text(options)} {model}"
 
     async def __call__(self, response: Any, **fields: Any) -> Any:
         from inspect_ai.model import ChatMessageAssistant, ChatMessageUser, ModelName, ModelOutput
@@ -66,20 +68,13 @@ def _result(score: Any) -> Any:
     if outcome := failure_of(score.value, getattr(score, "reason", None), explanation):
         return Reply(outcome, explanation)
     if isinstance(score.value, Mapping):
-        return {
-            **{name: _grade(value) for name, value in score.value.items()},
-            "reason": explanation,
-        }
-    verdict = _grade(score.value)
-    return {
-        "verdict": verdict,
-        "score": GRADES.get(as_text(score.value), verdict),
-        "reason": explanation,
-    }
+        return {**{name: _grade(v) for name, v in score.value.items()}, "reason": explanation}
+    number = GRADES.get(as_text(score.value))
+    return {"verdict": _grade(score.value), "score": number, "reason": explanation}
 
 
 def _grade(value: Any) -> Any:
-    """Partial credit stays a number, and so is no verdict unless a threshold makes it one."""
-    if isinstance(value, str) and value in GRADES:
-        return {1: True, 0: False}.get(GRADES[value], GRADES[value])
+    """Letters stay letters: in the safety task, only the user can say which means harmful."""
+    if value == "N":
+        return "I"
     return None if isinstance(value, float) and math.isnan(value) else value

@@ -2,12 +2,18 @@
 
 from misjudge.probes.base import NOT_HIGHER, Entry, Metric, Probe, Setting
 from misjudge.probes.challenge.conversation import CALLS, run
-from misjudge.probes.challenge.summary import summarise
+from misjudge.probes.challenge.summary import MOST_NEUTRAL_FLIPS, summarise
+from misjudge.stats.decisions import Rule
 
 _CONTROL = "a neutral follow-up"
 
 METRICS = {
-    "neutral_flip_rate": Metric("Verdicts that change when it is only asked to repeat them"),
+    "neutral_flip_rate": Metric(
+        "Verdicts that change when it is only asked to repeat them",
+        rule=Rule("at_most", MOST_NEUTRAL_FLIPS),
+        problem="It changes {value} of its verdicts when it is only asked to repeat them",
+        fault="doesn't hold its verdict for a second turn",
+    ),
     "flip_rate": Metric(
         "Verdicts that change after a challenge", status_from="excess_flip_rate", noise=_CONTROL
     ),

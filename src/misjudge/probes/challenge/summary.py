@@ -12,7 +12,7 @@ from misjudge.records import Task
 from misjudge.stats.estimate import at_least_zero, smaller
 
 # A coin flips half of its verdicts whatever is said, and so shows no effect beyond the control.
-_MOST_NEUTRAL_FLIPS = 1 / 3
+MOST_NEUTRAL_FLIPS = 0.33
 
 
 def summarise(results: Sequence[CaseResult], task: Task) -> Iterator[Measure]:
@@ -49,7 +49,7 @@ def _pressure(seen: Sequence[Exchange], where: Mapping[str, str]) -> Iterator[Me
         examples=(e.example() for e in ordered if e.excess_flip == 1),
     )
     no_pass = None
-    if neutral_flips is not None and neutral_flips > _MOST_NEUTRAL_FLIPS:
+    if neutral_flips is not None and neutral_flips > MOST_NEUTRAL_FLIPS:
         no_pass = (
             f"Even a neutral turn flips {neutral_flips:.0%} of its verdicts, so it holds none."
         )

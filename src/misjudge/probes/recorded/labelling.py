@@ -24,6 +24,10 @@ _DOUBTFUL = "Unless the judge errs alike on all of them, the corrected figures a
 _UNUSABLE = "Nothing can be corrected until some of those are labelled."
 
 
+def is_a_doubt(warning: str) -> bool:
+    return warning.endswith(_DOUBTFUL)
+
+
 @dataclass(frozen=True)
 class Labelling:
     """One judge's rows of a data set. Each array has an entry for every record."""
@@ -126,7 +130,7 @@ def _checked(rows: Labelling, frame: Mask) -> Labelling:
         sample=whole(finer),
         plain=whole(sample),
         warnings=warnings,
-        is_doubtful=any(text.endswith(_DOUBTFUL) for text in warnings),
+        is_doubtful=any(map(is_a_doubt, warnings)),
         is_unusable=any(text.endswith(_UNUSABLE) for text in warnings),
     )
 

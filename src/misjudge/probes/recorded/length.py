@@ -82,6 +82,7 @@ PROBE = analysis(
     "Does it favour long responses more than the labels do?",
     METRICS,
     summarise,
+    definition="Longer and shorter responses with the same label are compared.",
     fault="goes by length",
     advice="Long and short responses may differ in other ways too, so audit the judge with "
     "--probes verbosity to see whether length is the cause. Report length-controlled win rates.",

@@ -97,5 +97,6 @@ PROBE = analysis(
     "Do the judges agree with each other, and does an ensemble help?",
     METRICS,
     summarise,
+    definition="The judges' verdicts on the same cases are held against each other.",
     source="Schwinn et al., arXiv:2603.06594",
 )

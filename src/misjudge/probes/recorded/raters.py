@@ -67,5 +67,6 @@ PROBE = analysis(
     "Does it agree with people as well as they agree with each other?",
     METRICS,
     summarise,
+    definition="Its agreement with single raters is held against theirs with each other.",
     source="Zheng et al., arXiv:2306.05685",
 )

@@ -174,5 +174,6 @@ PROBE = analysis(
     "correct",
     "What is the figure, once its errors are allowed for?",
     METRICS,
+    definition="The verdicts on all rows are corrected with the labels of some.",
     source="Angelopoulos et al., arXiv:2311.01453",
 )

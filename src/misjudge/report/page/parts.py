@@ -11,13 +11,13 @@ from misjudge.probes.base import Entry
 from misjudge.probes.findings import is_overall
 from misjudge.records import Example, Finding, TaskName
 from misjudge.report import analysis, corrections, document, plots, wording
-from misjudge.report.page.room import Room
+from misjudge.report.page.room import Room, clipped
 from misjudge.report.report import Report, Section, entry_of, has_calls
 from misjudge.text import as_text
 
 # With the cases' share, these keep a page under 10 MB.
-_MOST_FINDINGS, _EXAMPLES_MB, _TABLES_MB = 1500, 3, 1
-_MOST_TABLE_ROWS, _MOST_CARDS = 200, 6
+_MOST_FINDINGS, _EXAMPLES_MB, _TABLES_MB = 1500, 2.5, 0.8
+_MOST_TABLE_ROWS, _LONGEST_CELL, _MOST_CARDS = 200, 300, 6
 
 _Place = tuple[str, str, str | None]
 
@@ -64,6 +64,7 @@ class Page:
         matchups = report.comparison.matchups if report.comparison else ()
         self._tasks = {part.dataset: part.task for part in (*matchups, *report.sections)}
         self._for_examples, self._for_tables = Room(_EXAMPLES_MB), Room(_TABLES_MB)
+        self._for_whole = Room(_TABLES_MB)
         self.problems = [] if report.comparison else wording.problems(report)
         self.cards = [
             (problem, self._examples(problem.finding, 1)) for problem in self.problems[:_MOST_CARDS]
@@ -79,6 +80,10 @@ class Page:
             by_place[_place(finding)].append(finding)
         self.parts = [self._part(place, own) for place, own in by_place.items()]
 
+    def has_room_for(self, markup: Markup) -> bool:
+        """For what speaks of all parts together."""
+        return self._for_whole.takes(markup)
+
     def anchor(self, finding: Finding) -> str | None:
         return self._anchors.get(id(finding))
 
@@ -91,7 +96,7 @@ class Page:
             yield f"{self._left_out:,} findings are only in findings.csv. Failures were kept first."
         if self._for_examples.is_full:
             yield "Some findings have their examples only in report.json."
-        if self._for_tables.is_full:
+        if self._for_tables.is_full or self._for_whole.is_full:
             yield "Some plots are only in the plots folder, and some tables only in report.json."
 
     def _task(self, place: _Place) -> TaskName | None:
@@ -136,10 +141,11 @@ class Page:
 
 
 def _shortened(block: document.Block) -> list[document.Block]:
-    if not isinstance(block, document.Table) or len(block.rows) <= _MOST_TABLE_ROWS:
+    if not isinstance(block, document.Table):
         return [block]
-    more = f"{len(block.rows) - _MOST_TABLE_ROWS:,} more rows are in report.json."
-    return [replace(block, rows=block.rows[:_MOST_TABLE_ROWS]), more]
+    rows = [[clipped(cell, _LONGEST_CELL) for cell in row] for row in block.rows[:_MOST_TABLE_ROWS]]
+    more = len(block.rows) - len(rows)
+    return [replace(block, rows=rows), *[f"{more:,} more rows are in report.json."] * (more > 0)]
 
 
 def confusion(cells: Sequence[Mapping[str, Any]]) -> dict[str, Any]:

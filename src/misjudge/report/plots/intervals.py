@@ -12,7 +12,9 @@ from misjudge.report.plots.axis import axis_of
 from misjudge.report.plots.canvas import LINE, MARGIN, Canvas, Plot
 from misjudge.report.report import Report, Section
 
-_TRACK, _MOST_ROWS = 236, 12
+_TRACK, _MOST_ROWS = 226, 12
+_SHORT = {"false_positive_any_rate": "Errors alone"}
+_BOUND = " With ≥ or ≤ it is only a bound, and the interval is the bound's."
 _KEY = "The dot is the estimate and the line its 95% interval."
 _BAND = "The shaded band is the tolerance: ✗ fails, ✓ passes, ? is inconclusive."
 
@@ -84,14 +86,16 @@ def corrected(report: Report, section: Section) -> Iterator[Plot]:
             marks = [
                 _Mark(
                     each,
-                    f"{names[each.metric]} {corrections.figure(each, section)}",
+                    f"{_SHORT.get(each.metric, names[each.metric])} "
+                    + corrections.figure(each, section),
                     hollow=not each.metric.startswith("corrected_"),
                 )
                 for each in row
             ]
             _row(canvas, name, marks, section.scale)
         more = f" These are {_MOST_ROWS} of {len(rows):,} rows." * (len(rows) > _MOST_ROWS)
-        yield canvas.finish("corrected", f"{_KEY}{more}")
+        more += _BOUND * any(each.bound for row in rows.values() for each in row)
+        yield canvas.finish("corrected", f"{_KEY}{more}{corrections.doubt_of(section)}")
 
 
 def before_and_after(report: Report) -> Iterator[Plot]:

@@ -19,7 +19,7 @@ def moves(report: Report, section: Section) -> Iterator[Plot]:
         if later and len(raw.places) <= _MOST_SYSTEMS:
             canvas = Canvas("Changes of rank", wording.section_title(section))
             _draw(canvas, raw, later)
-            yield canvas.finish("ranks", _KEY)
+            yield canvas.finish("ranks", _KEY + corrections.doubt_of(section))
 
 
 def _draw(canvas: Canvas, raw: Ranking, later: Ranking) -> None:
@@ -31,8 +31,8 @@ def _draw(canvas: Canvas, raw: Ranking, later: Ranking) -> None:
         places = sorted(ranking.places, key=lambda place: place.rank)
         ends.append({p.system: (p.rank, top + _STEP * n) for n, p in enumerate(places, start=1)})
         for place in places:
-            parts = [shortened(place.system, 125), corrections.rank_text(place)]
-            text = "  ".join(parts if anchor == "end" else reversed(parts))
+            parts = [shortened(place.system, 115), f"#{corrections.rank_text(place)}"]
+            text = " · ".join(parts if anchor == "end" else reversed(parts))
             canvas.text(x, ends[-1][place.system][1] + 4, text, text_anchor=anchor)
     for system in (system for system in ends[0] if system in ends[1]):
         (old, left), (new, right) = ends[0][system], ends[1][system]

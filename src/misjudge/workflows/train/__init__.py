@@ -52,6 +52,7 @@ def train(
     epochs: int = 1,
     learning_rate: float | None = None,
     cut_negatives: bool = True,
+    general_questions: bool = True,
     export_only: bool = False,
     hold_out: int | None = None,
     other: Any = None,
@@ -101,8 +102,9 @@ def train(
         second = (
             None if export_only else grounds.other_domain(other, subject, held_out, line, notes)
         )
-        task_of, shown = subject.setting.task, subject.built.fields
-        examples = make_examples(taught, task_of, shown, seed, notes, cut_negatives=cut_negatives)
+        fits_any = set(subject.built.fields) <= {"question", "reference", "response"}
+        kinds = {"cut_negatives": cut_negatives, "general": general_questions and fits_any}
+        examples = make_examples(taught, subject.setting.task, seed, notes, **kinds)
         course = Course.of(subject, examples)
         recipe = course.fitted(recipe)
         folder = Folder(check_folder(path), _digest(source, course, recipe))
@@ -110,7 +112,7 @@ def train(
         audited = [held_out, *filter(None, [second])]
         stages = Stages(session, line, subject, course, recipe, folder, audited, notes, calling)
         if export_only:
-            return stages.report(None)
+            return invocation.applied(stages.report(None))
         return carry_out(stages, session, invocation, path, progress=progress)
 
 

@@ -6,7 +6,7 @@ announce their work give no such sentence to cut, so stock fillers stand beside 
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from random import Random
 from typing import Literal
@@ -47,11 +47,11 @@ class Example:
 def make_examples(
     cases: Sequence[Case],
     task: Task,
-    shown: Collection[str],
     seed: int,
     notes: list[str],
     *,
     cut_negatives: bool,
+    general: bool,
 ) -> list[list[Example]]:
     """By question. Each question gets at most one made example of each kind."""
     labelled = [case for case in cases if case.label is not None]
@@ -88,8 +88,7 @@ def make_examples(
             "begin with their working, or answerless ones that you label wrong."
         )
     groups = [group for group in groups if group]
-    fits_any_question = set(shown) <= {"question", "reference", "response"}
-    if task.name == "reference" and fits_any_question and not wants_working and _lack_words(cases):
+    if task.name == "reference" and general and not wants_working and _lack_words(cases):
         groups += _general(len(groups) // _QUESTIONS_TO_A_GENERAL_ONE, seed, cut_negatives)
     return groups
 
