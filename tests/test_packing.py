@@ -204,7 +204,11 @@ def test_a_failed_pass_leaves_nothing_for_later_requests_to_reuse(llama):
         *((family, 1) for family in PADDED_CLASSIFIERS),
     ],
 )
-def test_classifiers_equal_single_calls_with_or_without_a_pad_token(tmp_path, family, pad):
+def test_classifiers_equal_single_calls_with_or_without_a_pad_token(
+    tmp_path, monkeypatch, family, pad
+):
+    # On a GPU, torch would round a convolution's float32 to ten bits.
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     kind = transformers.AutoModelForSequenceClassification
     folder = save(
         tmp_path / "model", family, kind, num_labels=1, pad_token_id=pad, embedding_size=32

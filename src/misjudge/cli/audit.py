@@ -22,7 +22,7 @@ def audit(
         ),
     ] = None,
     judge: Annotated[
-        Many, judging.of_judge("JUDGE", f"{judging.FORMS} Repeatable. {judging.DEFAULT}")
+        Many, judging.of_judge("JUDGE", f"{judging.FORMS} Repeatable. {judging.DEFAULT}", "--judge")
     ] = None,
     base_url: judging.BaseUrl = None,
     api_key_env: judging.ApiKeyEnv = None,

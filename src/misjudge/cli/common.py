@@ -15,6 +15,7 @@ _BAD_INPUT, _NOT_MEASURED, _INTERRUPTED = 2, 3, 130
 
 
 def option(panel: str, metavar: str | None, text: str, *names: str) -> Any:
+    """Name the flag where `metavar` spells it: older Typers would make --JUDGE of JUDGE."""
     return typer.Option(
         *names, help=text, metavar=metavar, rich_help_panel=panel, show_default=False
     )

@@ -20,7 +20,9 @@ def harden(
             help="Labelled cases, in any form that audit takes. With none, the starter set.",
         ),
     ] = None,
-    judge: Annotated[Many, judging.of_judge("JUDGE", f"{judging.FORMS} {judging.DEFAULT}")] = None,
+    judge: Annotated[
+        Many, judging.of_judge("JUDGE", f"{judging.FORMS} {judging.DEFAULT}", "--judge")
+    ] = None,
     base_url: judging.BaseUrl = None,
     api_key_env: judging.ApiKeyEnv = None,
     prompt: judging.Prompt = None,

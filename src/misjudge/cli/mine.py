@@ -27,10 +27,9 @@ def mine(
     kind: Annotated[
         str,
         _set(
-            "KIND",
+            "NAME",
             "challenge (the cases that fool an audit's judges; the default), reliable (the "
-            "behaviours "
-            "that judges get right) or stress (the rows that nearly all get wrong).",
+            "behaviours that judges get right) or stress (the rows that nearly all get wrong).",
         ),
     ] = "challenge",
     limit: Annotated[
@@ -51,7 +50,7 @@ def mine(
     where: data.Where = None,
     judge: Annotated[
         list[str] | None,
-        _judge("JUDGE", "Measure a judge that is in none of the audits. Repeatable."),
+        _judge("JUDGE", "Measure a judge that is in none of the audits. Repeatable.", "--judge"),
     ] = None,
     base_url: Annotated[str | None, _judge("URL", "Any compatible server.")] = None,
     api_key_env: Annotated[str | None, _judge("NAME", "The variable that holds its key.")] = None,

@@ -24,11 +24,12 @@ def train(
         ),
     ] = None,
     judge: Annotated[
-        Many, judging.of_judge("JUDGE", f"hf:MODEL or a .toml judge file. {judging.DEFAULT}")
+        Many,
+        judging.of_judge("JUDGE", f"hf:MODEL or a .toml judge file. {judging.DEFAULT}", "--judge"),
     ] = None,
     prompt: judging.Prompt = None,
     system: judging.System = None,
-    task: Annotated[str | None, option("The data", "TASK", "reference or rubric.")] = None,
+    task: Annotated[str | None, option("The data", "NAME", "reference or rubric.")] = None,
     columns: judging.Map = None,
     positive: data_options.Positive = None,
     negative: data_options.Negative = None,

@@ -5,7 +5,7 @@ from itertools import islice
 
 from misjudge.probes.findings import is_overall
 from misjudge.report import corrections, wording
-from misjudge.report.report import Report, entry_of, original_judges
+from misjudge.report.report import Report, entry_of, original_judges, parts_of
 from misjudge.text import listing
 
 _INTERVALS = (
@@ -86,7 +86,7 @@ def _opening(report: Report) -> str:
         f"{name} ({models[name]})" if models.get(name) and models[name] not in name else name
         for name in original_judges(report)
     ]
-    parts = [*report.sections, *(report.comparison.matchups if report.comparison else ())]
+    parts = parts_of(report)
     data = []
     for each in report.datasets:
         if counts := sorted({part.cases for part in parts if part.dataset == each["name"]}):

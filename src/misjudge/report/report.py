@@ -15,7 +15,7 @@ from misjudge.probes.recorded import ANALYSES
 from misjudge.probes.recorded.rankings import Ranking
 from misjudge.probes.study import Study
 from misjudge.records import Finding, TaskName
-from misjudge.report.comparison import Comparison
+from misjudge.report.comparison import Comparison, Matchup
 from misjudge.report.hardening import Hardening
 from misjudge.report.training import Training
 
@@ -178,6 +178,11 @@ class Report:
 def entry_of(probe: str, report: Report) -> Entry:
     own = (entry for entry in report.own_probes if entry.name == probe)
     return next(own, None) or {**ANALYSES, **PROBES}[probe].entry
+
+
+def parts_of(report: Report) -> list[Section | Matchup]:
+    """A comparison has matchups in the place of sections."""
+    return [*report.sections, *(report.comparison.matchups if report.comparison else ())]
 
 
 def has_calls(report: Report) -> bool:

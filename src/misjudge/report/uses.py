@@ -64,7 +64,7 @@ def uses(judge: str, report: Report) -> Iterator[Use]:
     for short, (name, needed) in _USES.items():
         own = [finding for finding, topic in topics if topic in needed]
         if failed := [finding for finding in own if finding.status == "fail"]:
-            clause = wording.faults(failed, report, _MOST_FAULTS)
+            clause = _where(failed, report) + wording.faults(failed, report, _MOST_FAULTS)
             start = clause[0].upper() if needed[-1] in tested else f"Not probed, but {clause[0]}"
             yield Use(short, name, "fail", "No", f"{start}{clause[1:]}.")
         elif needed[-1] not in tested:
@@ -80,6 +80,12 @@ def uses(judge: str, report: Report) -> Iterator[Use]:
             named = listing(probes) if len(probes) <= _MOST_PROBES else f"{len(probes)} probes"
             reason = f"It passed every overall check of {named}."
             yield Use(short, name, "pass", "Yes, as far as tested", reason)
+
+
+def _where(failed: Sequence[Finding], report: Report) -> str:
+    """Empty unless some data set is free of these faults."""
+    names = list(dict.fromkeys(finding.dataset for finding in failed))
+    return f"on {listing(names)} " if len(names) < len(report.datasets) else ""
 
 
 def _doubt(judge: str, checks: Sequence[Finding], report: Report) -> str | None:
@@ -178,7 +184,8 @@ def _after_mending(report: Report) -> Iterator[str]:
     elif worse:
         yield "Before you use `judge.toml`, read the figures marked worse."
     elif better and not report.partial:
-        yield "Use the mended judge: `judge.toml` beside this page runs it."
+        left = " Read what is left before you use it." * bool(wording.problems(report))
+        yield f"`judge.toml`, beside this page, runs the mended judge.{left}"
 
 
 def _after_checking(report: Report) -> Iterator[str]:
@@ -186,6 +193,7 @@ def _after_checking(report: Report) -> Iterator[str]:
     failing = {problem.finding.probe for problem in problems}
     if problems:
         whose = f", that of {problems[0].finding.judge}" * (len(standing_judges(report)) > 1)
+        whose += f", on {problems[0].finding.dataset}" * (len(report.datasets) > 1)
         advice = problems[0].advice
         if report.hardening:
             advice = re.sub(r" `misjudge harden`[^.]*\.", "", advice)

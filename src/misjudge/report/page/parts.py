@@ -12,7 +12,7 @@ from misjudge.probes.findings import is_overall
 from misjudge.records import Example, Finding, TaskName
 from misjudge.report import analysis, corrections, document, plots, wording
 from misjudge.report.page.room import Room, clipped
-from misjudge.report.report import Report, Section, entry_of, has_calls
+from misjudge.report.report import Report, Section, entry_of, has_calls, parts_of
 from misjudge.text import as_text
 
 # With the cases' share, these keep a page under 10 MB.
@@ -61,8 +61,7 @@ class Page:
         """`show` lays out an example, folded or not."""
         self._report, self._show = report, show
         self._sections = {(s.judge, s.dataset, s.criterion): s for s in report.sections}
-        matchups = report.comparison.matchups if report.comparison else ()
-        self._tasks = {part.dataset: part.task for part in (*matchups, *report.sections)}
+        self._tasks = {part.dataset: part.task for part in parts_of(report)}
         self._for_examples, self._for_tables = Room(_EXAMPLES_MB), Room(_TABLES_MB)
         self._for_whole = Room(_TABLES_MB)
         self.problems = [] if report.comparison else wording.problems(report)
