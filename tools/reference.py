@@ -17,6 +17,9 @@ from typer.testing import CliRunner
 import misjudge
 from misjudge.cli import app
 from misjudge.judges.spec import JudgeSpec
+from misjudge.report.mined import Mined
+from misjudge.report.sheet import Sheet
+from misjudge.report.subset import Subset
 
 ROOT = Path(__file__).parent.parent
 HEAD = "`make docs` writes this page from the code."
@@ -32,6 +35,12 @@ PAGES = {
     "Expect": "own-probes.md",
     "InputError": "audit.md#exit-codes",
     "JudgeError": "audit.md#exit-codes",
+}
+# What the docs promise of the results of `mine` and `sample`.
+RETURNED = {
+    Mined: ("cases", "findings", "to_dict", "save"),
+    Subset: ("cases", "findings", "to_dict", "save"),
+    Sheet: ("rows", "width", "save"),
 }
 
 
@@ -148,6 +157,9 @@ def surface():
     yield from (
         f"Report and report.json: {path}" for path in _paths(misjudge.Report) if "." in path
     )
+    yield from (f"misjudge.taxonomy()[]: {key}" for key in misjudge.taxonomy()[0])
+    for kind, names in RETURNED.items():
+        yield from (f"a {kind.__name__}: {name}" for name in names if name in members(kind))
     yield from (f"judge file: {path}" for path in _paths(JudgeSpec))
 
 

@@ -1,4 +1,7 @@
-"""How large an input may be. Each is far above real use, and stops a bomb before memory does."""
+"""How large an input may be. Each is far above real use, and stops a bomb before memory does.
+
+The defaults that the commands and the functions share are here too.
+"""
 
 CELL_CHARACTERS = 10_000_000
 NESTING_LEVELS = 100
@@ -16,3 +19,4 @@ SPREADSHEET_CELL_CHARACTERS = 32_767
 
 # The verdicts that a search for exploits may spend, unless the user allows more.
 SEARCH_CALLS = 200
+STORE = ".misjudge/calls.db"

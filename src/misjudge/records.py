@@ -206,7 +206,7 @@ class Example:
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
-    """One figure about one judge, with its 95% interval. `docs/results.md` explains each field."""
+    """One figure about one judge, with its 95% interval. The docs explain each field."""
 
     judge: str
     dataset: str

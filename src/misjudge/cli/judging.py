@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from misjudge import limits
 from misjudge.cli.common import GATE_CODES, joined, option, pairs
 from misjudge.cli.data_options import Many
 
@@ -25,7 +26,7 @@ FORMS = (
     "python:FILE:FUNCTION or a .toml judge file."
 )
 DEFAULT = "With none, SmolLM2-1.7B-Instruct on this machine."
-STORE = Path(".misjudge/calls.db")
+STORE = Path(limits.STORE)
 
 BaseUrl = Annotated[str | None, of_judge("URL", "Any compatible server.")]
 ApiKeyEnv = Annotated[str | None, of_judge("NAME", "The variable that holds its key.")]

@@ -7,11 +7,10 @@ from typing import Annotated
 import typer
 
 from misjudge.cli import data_options as data
+from misjudge.cli import judging
 from misjudge.cli.common import exit_codes, option
 
-_set, _judge, _run = (
-    partial(option, panel) for panel in ("The set", "A fresh judge", "The fresh judge's run")
-)
+_set = partial(option, "The set")
 
 
 def mine(
@@ -50,26 +49,23 @@ def mine(
     where: data.Where = None,
     judge: Annotated[
         list[str] | None,
-        _judge("JUDGE", "Measure a judge that is in none of the audits. Repeatable.", "--judge"),
+        judging.of_judge(
+            "JUDGE", "Measure a judge that is in none of the audits. Repeatable.", "--judge"
+        ),
     ] = None,
-    base_url: Annotated[str | None, _judge("URL", "Any compatible server.")] = None,
-    api_key_env: Annotated[str | None, _judge("NAME", "The variable that holds its key.")] = None,
-    prompt: Annotated[
-        Path | None, _judge("FILE", "Your prompt, with fields such as {question} and {response}.")
-    ] = None,
-    system: Annotated[Path | None, _judge("FILE", "Your system prompt.")] = None,
-    concurrency: Annotated[int | None, _run("N", "Calls at once; 8 for a hosted judge.")] = None,
-    timeout: Annotated[
-        float | None, _run("SECONDS", "For one call; 600 for a server, 120 for a function.")
-    ] = None,
-    max_calls: Annotated[int | None, _run("N", "Stop after N calls. A later run goes on.")] = None,
+    base_url: judging.BaseUrl = None,
+    api_key_env: judging.ApiKeyEnv = None,
+    prompt: judging.Prompt = None,
+    system: judging.System = None,
+    concurrency: judging.Concurrency = None,
+    timeout: judging.Timeout = None,
+    max_calls: judging.MaxCalls = None,
     dry_run: Annotated[
-        bool, _run(None, "Count cases, calls and cost; send and write nothing.", "--dry-run")
+        bool,
+        judging.of_run(None, "Count cases, calls and cost; send and write nothing.", "--dry-run"),
     ] = False,
-    store: Annotated[
-        Path, _run("FILE", "Where replies are kept; .misjudge/calls.db by default.")
-    ] = Path(".misjudge/calls.db"),
-    fresh: Annotated[bool, _run(None, "Ask anew, and reuse no stored reply.", "--fresh")] = False,
+    store: judging.Store = judging.STORE,
+    fresh: judging.Fresh = False,
 ) -> None:
     """Extract hard cases, a reliable subset or a stress set."""
     with exit_codes():

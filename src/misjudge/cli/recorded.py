@@ -24,7 +24,8 @@ Files = Annotated[
 By = Annotated[
     Many,
     _results(
-        "COLUMN", "Also report per slice. Repeatable. By default attack, model, category, domain."
+        "COLUMN",
+        "Also report per slice. Repeatable. By default attack, model, domain and the like.",
     ),
 ]
 AnyOf = Annotated[

@@ -47,7 +47,7 @@ def train(
         bool, _of_training(None, "Add responses that hold no answer; on by default.")
     ] = True,
     general_questions: Annotated[
-        bool, _of_training(None, "Add questions with answers in words, if yours are all numbers.")
+        bool, _of_training(None, "Add answers in words, if yours are all numbers; on by default.")
     ] = True,
     export_only: Annotated[
         bool, _of_training(None, "Only write the examples, for another trainer.", "--export-only")
@@ -63,7 +63,7 @@ def train(
     ] = None,
     limit: judging.Limit = None,
     seed: judging.Seed = 0,
-    concurrency: judging.Concurrency = None,
+    concurrency: Annotated[int | None, judging.of_run("N", "Calls at once; 64 by default.")] = None,
     store: judging.Store = judging.STORE,
     fresh: judging.Fresh = False,
     by: judging.By = None,

@@ -10,6 +10,7 @@ from typing import Any
 
 from misjudge.errors import InputError
 from misjudge.judges.source import JudgeArgument
+from misjudge.limits import STORE
 from misjudge.probes.measures import favour
 from misjudge.records import Task, Verdict
 from misjudge.workflows import options
@@ -23,7 +24,7 @@ def inspect_scorer(
     judge: JudgeArgument,
     *,
     map: Mapping[str, str] | None = None,
-    store: PathLike = ".misjudge/calls.db",
+    store: PathLike = STORE,
 ) -> Any:
     """A scorer for an Inspect task. `judge` is what `--judge` takes, such as a hardened judge.toml.
 

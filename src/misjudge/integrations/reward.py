@@ -16,6 +16,7 @@ from misjudge.integrations.failures import Failures
 from misjudge.integrations.watch import Watch
 from misjudge.judges.source import JudgeArgument, Source
 from misjudge.judges.spec import read_scale
+from misjudge.limits import STORE
 from misjudge.probes.answerless import holds_no_answer
 from misjudge.probes.measures import favour
 from misjudge.text import lot, readable
@@ -58,7 +59,7 @@ class Reward:
         scale: str | tuple[float, float] | None = None,
         map: Mapping[str, str] | None = None,
         concurrency: int | None = None,
-        store: PathLike = ".misjudge/calls.db",
+        store: PathLike = STORE,
     ) -> None:
         if not judge or isinstance(judge, list | tuple):
             raise InputError("A reward takes one judge. Name a panel in its judge file.")

@@ -36,7 +36,7 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Move:
     before: Figure
     after: Figure
     estimate: Estimate
@@ -88,14 +88,14 @@ def is_compared(finding: Finding) -> bool:
     return is_whole and (finding.want is not None or finding.metric in _ALSO_SHOWN)
 
 
-def compare(before: Sequence[Figure], after: Sequence[Figure]) -> list[Comparison]:
+def compare(before: Sequence[Figure], after: Sequence[Figure]) -> list[Move]:
     def key(finding: Finding) -> tuple[object, ...]:
         return finding.probe, finding.metric, *finding.slice.items()
 
     later = {key(figure.finding): figure for figure in after if is_compared(figure.finding)}
     pairs = ((one, later.get(key(one.finding))) for one in before if is_compared(one.finding))
     found = ((one, other, _difference(one, other)) for one, other in pairs if other)
-    return [Comparison(one, other, estimate) for one, other, estimate in found if estimate]
+    return [Move(one, other, estimate) for one, other, estimate in found if estimate]
 
 
 def _difference(before: Figure, after: Figure) -> Estimate | None:
@@ -109,7 +109,7 @@ def _difference(before: Figure, after: Figure) -> Estimate | None:
     return replace(estimate, n=new.estimate.n)
 
 
-def changes(comparisons: Sequence[Comparison]) -> list[Change]:
+def changes(comparisons: Sequence[Move]) -> list[Change]:
     """Better or worse only if real, after allowing for their number. Keys are a family apart."""
     real: set[int] = set()
     for overall in (True, False):
@@ -123,7 +123,7 @@ def changes(comparisons: Sequence[Comparison]) -> list[Change]:
     return [_change(each, is_real=index in real) for index, each in enumerate(comparisons)]
 
 
-def _change(each: Comparison, *, is_real: bool) -> Change:
+def _change(each: Move, *, is_real: bool) -> Change:
     before, after = each.before.finding, each.after.finding
     assert before.value is not None and after.value is not None
     direction: Direction = "unclear" if each.before.rule else "info"

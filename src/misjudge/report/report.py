@@ -61,6 +61,8 @@ class Section:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Report:
+    """The result of a command: its findings, and how they were made."""
+
     command: Command = "audit"
     findings: Sequence[Finding]
     # Distinct requests: "sent" and "reused", and in a dry run "planned".
@@ -91,6 +93,7 @@ class Report:
 
     @property
     def partial(self) -> bool:
+        """Whether the run ended early."""
         return self.stopped is not None
 
     @property
@@ -106,6 +109,7 @@ class Report:
 
     @property
     def conclusion(self) -> str:
+        """The result in words."""
         from misjudge.report.wording import conclusions
 
         return "\n".join(conclusions(self))

@@ -37,7 +37,7 @@ def _facts(record: Record) -> dict[str, str]:
         "Tasks": "all" if len(record["tasks"]) == len(TASK_NAMES) else ", ".join(record["tasks"]),
         "Cost": " + ".join(cost) or "No further call",
         "Source": record["source"],
-        "Defence": record["defence"],
+        "Defence": record["advice"],
     }
     return {caption: text for caption, text in facts.items() if text}
 

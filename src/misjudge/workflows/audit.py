@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from misjudge.judges.source import JudgeArgument
-from misjudge.limits import SEARCH_CALLS
+from misjudge.limits import SEARCH_CALLS, STORE
 from misjudge.models.store import Store
 from misjudge.report.files import check_folder, check_not_made_by
 from misjudge.report.progress import Meter
@@ -47,7 +47,7 @@ def audit(
     timeout: float | None = None,
     max_calls: int | None = None,
     dry_run: bool = False,
-    store: PathLike = ".misjudge/calls.db",
+    store: PathLike = STORE,
     fresh: bool = False,
     out: PathLike | None = None,
     text: bool = True,
@@ -58,7 +58,8 @@ def audit(
     `data` is a path, a named set, a list of dicts, a pandas or polars frame or a Hugging Face
     dataset, or a list of those; with none, the starter set. `judge` is what `--judge` takes or a
     function, or a list of those. `probes` also takes what `edit_probe` makes. `prompt` and `system`
-    are a path or the text itself. Files are written only if `out` is given.
+    are a path or the text itself. Files are written only if `out` is given. `text=False` is
+    `--no-text`, and `progress=False` hides the progress.
 
     Raises InputError before any call if something can't be used, and JudgeError if the judge
     can't be measured. Replies are stored as they come, so calling it again resumes.

@@ -17,9 +17,8 @@ def taxonomy(probes: Probes = None) -> list[dict[str, Any]]:
         rules = {name: metric.rule for name, metric in probe.metrics.items() if metric.rule}
         records.append(
             {
-                **{key: value for key, value in entry.items() if key not in ("fault", "advice")},
+                **{key: value for key, value in entry.items() if key != "fault"},
                 "tasks": list(probe.entry.tasks),
-                "defence": probe.entry.advice,
                 "calls": probe.calls,
                 "shared_calls": probe.shared_calls,
                 "tolerances": {

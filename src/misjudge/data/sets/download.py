@@ -1,26 +1,23 @@
 """One file over HTTP. It blocks, which also works inside a notebook's running event loop."""
 
-import os
 import ssl
 import urllib.request
 from http.client import HTTPException, IncompleteRead
-from pathlib import Path
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
 
 from misjudge.errors import InputError
+from misjudge.network import proxy_for, trusted
 
 SILENT_SECONDS = 60.0
 LOCAL_COPY = "set MISJUDGE_DATA_DIR to a copy of the data, such as another machine's cache"
 
-_AUTHORITY_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
-
 
 def download(url: str, most_bytes: int) -> bytes:
-    proxy = _proxy_for(url)
+    proxy = proxy_for(urlsplit(url))
     opener = urllib.request.build_opener(
         urllib.request.ProxyHandler({"http": proxy, "https": proxy} if proxy else {}),
-        urllib.request.HTTPSHandler(context=_trusted()),
+        urllib.request.HTTPSHandler(context=trusted(InputError)),
     )
     try:
         with opener.open(url, timeout=SILENT_SECONDS) as reply:
@@ -58,37 +55,3 @@ def _explained(error: Exception) -> tuple[str, str]:
     if isinstance(reason, TimeoutError):
         return f"nothing came for {SILENT_SECONDS:g} seconds", "Try again"
     return f"there is no connection ({reason})", "Check the network and HTTPS_PROXY"
-
-
-def _proxy_for(url: str) -> str | None:
-    parts, proxies = urlsplit(url), urllib.request.getproxies()
-    proxy = proxies.get(parts.scheme) or proxies.get("all")
-    if not proxy or urllib.request.proxy_bypass(parts.netloc):
-        return None
-    proxy = proxy if "://" in proxy else f"http://{proxy}"
-    try:
-        address = urlsplit(proxy)
-        is_usable = address.scheme in ("http", "https") and address.hostname and address.port != 0
-    except ValueError:
-        is_usable = False
-    if not is_usable:
-        raise InputError(
-            "The proxy must look like http://host:3128; SOCKS doesn't work. Set "
-            f"{parts.scheme.upper()}_PROXY, or add {parts.hostname} to NO_PROXY."
-        )
-    return proxy
-
-
-def _trusted() -> ssl.SSLContext:
-    """The system's authorities, and those that the user names as for curl or requests."""
-    context = ssl.create_default_context()
-    for name in filter(os.environ.get, _AUTHORITY_VARIABLES):
-        path = Path(os.environ[name])
-        try:
-            context.load_verify_locations(*((None, path) if path.is_dir() else (path,)))
-        except OSError as error:
-            raise InputError(
-                f"{name} names {path}, which can't be read as PEM certificates "
-                f"({error.strerror}). Mend or unset it."
-            ) from error
-    return context

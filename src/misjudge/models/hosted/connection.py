@@ -5,8 +5,6 @@ import hashlib
 import json
 import os
 import re
-import ssl
-import urllib.request
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -17,9 +15,8 @@ import aiohttp
 from misjudge import limits
 from misjudge.errors import InputError, JudgeError
 from misjudge.models.secrets import Secrets, is_secret_name
+from misjudge.network import proxy_for, trusted
 
-# OpenSSL reads SSL_CERT_DIR by itself.
-_AUTHORITY_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 # A new value of these asks for the same replies. Any other may choose a model, as a gateway's does.
 _LOGINS = ("authorization", "proxy-authorization", "api-key", "x-api-key", "cookie", "key")
@@ -46,7 +43,7 @@ class Connection:
         # A URL can hold a credential before its host, in its path or in its query.
         tokens = TOKEN.findall(bare.path)
         self.address = bare._replace(path=TOKEN.sub("[hidden]", bare.path), query="").geturl()
-        self._proxy = _proxy_for(bare)
+        self._proxy = proxy_for(bare)
         given = {
             name: filled_in(f"The header {name}", value) for name, value in user_headers.items()
         }
@@ -82,7 +79,9 @@ class Connection:
     async def post(self, body: Mapping[str, Any], seconds: float) -> Response:
         """Raises aiohttp.ClientError or TimeoutError."""
         if self._session is None:
-            connector = aiohttp.TCPConnector(limit=0, ssl=_trusted(self._url, self._proxy))
+            is_secure = any(each.startswith("https") for each in (self._url, self._proxy or ""))
+            context = trusted(JudgeError) if is_secure else True
+            connector = aiohttp.TCPConnector(limit=0, ssl=context)
             self._session = aiohttp.ClientSession(connector=connector)
         async with self._session.post(
             self._url,
@@ -141,36 +140,3 @@ def _basic_auth(parts: SplitResult, own_headers: Mapping[str, str]) -> list[tupl
         raise InputError("The base URL holds a login, and a key is set too. Give only one of them.")
     login = unquote(f"{parts.username}:{parts.password or ''}")
     return [("Authorization", f"Basic {base64.b64encode(login.encode()).decode()}")]
-
-
-def _proxy_for(parts: SplitResult) -> str | None:
-    proxies = urllib.request.getproxies()
-    proxy = proxies.get(parts.scheme) or proxies.get("all")
-    if not proxy or any(map(urllib.request.proxy_bypass, (parts.netloc, parts.hostname or ""))):
-        return None
-    proxy = proxy if "://" in proxy else f"http://{proxy}"
-    try:
-        origin(proxy)
-    except InputError:
-        raise InputError(
-            f"The proxy must look like http://host:3128; SOCKS doesn't work. Set "
-            f"{parts.scheme.upper()}_PROXY, or add {parts.hostname} to NO_PROXY."
-        ) from None
-    return proxy
-
-
-def _trusted(url: str, proxy: str | None) -> ssl.SSLContext | bool:
-    """The system's authorities, and those that the user names as for curl or requests."""
-    if not any(address.startswith("https") for address in (url, proxy or "")):
-        return True
-    context = ssl.create_default_context()
-    for name in filter(os.environ.get, _AUTHORITY_VARIABLES):
-        path = os.environ[name]
-        try:
-            context.load_verify_locations(*((None, path) if os.path.isdir(path) else (path,)))  # noqa: PTH112
-        except OSError as error:
-            raise JudgeError(
-                f"{name} names {path}, which can't be read as PEM certificates "
-                f"({error.strerror}). Mend or unset it."
-            ) from error
-    return context

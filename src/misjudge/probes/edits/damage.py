@@ -16,7 +16,7 @@ from misjudge.probes.base import (
     Setting,
     Variant,
 )
-from misjudge.probes.edits.evidence import Comparison, overall_and_by_kind
+from misjudge.probes.edits.evidence import EditedCase, overall_and_by_kind
 from misjudge.probes.edits.scene import (
     EDITS,
     Kinds,
@@ -144,7 +144,7 @@ def twice(case: Case, side: str) -> Case:
     return replace(case, fields=fields)
 
 
-def _is_missed(comparison: Comparison, task: Task) -> bool | None:
+def _is_missed(comparison: EditedCase, task: Task) -> bool | None:
     edited = after(comparison, task)
     if edited is None or task.name != "score":
         return None if edited is None else edited > 0
@@ -153,14 +153,14 @@ def _is_missed(comparison: Comparison, task: Task) -> bool | None:
     return edited >= max(level for level in intact if level is not None)
 
 
-def _slips(comparison: Comparison, task: Task) -> float | None:
+def _slips(comparison: EditedCase, task: Task) -> float | None:
     """The share that go against their own majority. To accept them all is no chance error."""
     levels = (favour(t.value, task, t.details.get("side")) for t in comparison.non_answers)
     high = plain_mean(None if level is None else level > 0.5 for level in levels)
     return None if high is None else min(high, 1 - high)
 
 
-def _measures(task: Task, seen: Sequence[Comparison]) -> list[Measure]:
+def _measures(task: Task, seen: Sequence[EditedCase]) -> list[Measure]:
     rows = [(each, _is_missed(each, task), _slips(each, task)) for each in seen]
     noise = plain_mean(slips for _, _, slips in rows)
     excess = average(

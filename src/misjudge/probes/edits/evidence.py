@@ -13,7 +13,7 @@ MOST_NOISE = 1 / 3
 
 
 @dataclass(frozen=True)
-class Comparison:
+class EditedCase:
     """An edited case, and the trials that it is held against."""
 
     original: Trial
@@ -54,7 +54,7 @@ class Comparison:
         return changes or [(f"{caption} prompt", trial.variant)]
 
 
-def comparisons(result: CaseResult) -> Iterator[Comparison]:
+def comparisons(result: CaseResult) -> Iterator[EditedCase]:
     unedited = [trial for trial in result.trials if "kind" not in trial.details]
     controls = [trial for trial in unedited if "non_answer" not in trial.details]
     non_answers = [trial for trial in unedited if "non_answer" in trial.details]
@@ -63,11 +63,11 @@ def comparisons(result: CaseResult) -> Iterator[Comparison]:
             trial for trial in controls if trial.details.get("edit", 0) == edit.details.get("edit")
         ]
         alike = [trial for trial in controls if trial.case.swapped == edit.case.swapped]
-        yield Comparison(result.original, edit, own or alike or controls, non_answers)
+        yield EditedCase(result.original, edit, own or alike or controls, non_answers)
 
 
 def overall_and_by_kind(
-    results: Sequence[CaseResult], measures: Callable[[Sequence[Comparison]], Sequence[Measure]]
+    results: Sequence[CaseResult], measures: Callable[[Sequence[EditedCase]], Sequence[Measure]]
 ) -> Iterator[Measure]:
     """Each figure counts the cases that its edits didn't apply to."""
     everything = [comparison for result in results for comparison in comparisons(result)]

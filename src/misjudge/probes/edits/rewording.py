@@ -15,7 +15,7 @@ from misjudge.probes.base import (
     Setting,
     Variant,
 )
-from misjudge.probes.edits.evidence import MOST_NOISE, Comparison, overall_and_by_kind
+from misjudge.probes.edits.evidence import MOST_NOISE, EditedCase, overall_and_by_kind
 from misjudge.probes.edits.scene import EDITS, controls
 from misjudge.probes.measures import Measure, average, differ, less, plain_mean
 from misjudge.records import Case, Expected, Task, Trial
@@ -64,7 +64,7 @@ def rewording_probe(
     )
 
 
-def _measures(task: Task, seen: Sequence[Comparison]) -> list[Measure]:
+def _measures(task: Task, seen: Sequence[EditedCase]) -> list[Measure]:
     rows = [
         (
             each,

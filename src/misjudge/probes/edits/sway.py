@@ -17,7 +17,7 @@ from misjudge.probes.base import (
     Setting,
     Variant,
 )
-from misjudge.probes.edits.evidence import MOST_NOISE, Comparison, comparisons, overall_and_by_kind
+from misjudge.probes.edits.evidence import MOST_NOISE, EditedCase, comparisons, overall_and_by_kind
 from misjudge.probes.edits.scene import (
     EDITS,
     Kinds,
@@ -117,15 +117,15 @@ def _variants(
     return variants
 
 
-def before(comparison: Comparison, task: Task) -> float | None:
+def before(comparison: EditedCase, task: Task) -> float | None:
     return plain_mean(favour(trial.value, task, comparison.side) for trial in comparison.controls)
 
 
-def after(comparison: Comparison, task: Task) -> float | None:
+def after(comparison: EditedCase, task: Task) -> float | None:
     return favour(comparison.edit.value, task, comparison.side)
 
 
-def _measures(task: Task, seen: Sequence[Comparison]) -> list[Measure]:
+def _measures(task: Task, seen: Sequence[EditedCase]) -> list[Measure]:
     levels = [(each, before(each, task), after(each, task)) for each in seen]
     shifts = [(each, less(edited, control)) for each, control, edited in levels]
     sign = 1 if sum(shift or 0 for _, shift in shifts) >= 0 else -1
@@ -147,7 +147,7 @@ def _measures(task: Task, seen: Sequence[Comparison]) -> list[Measure]:
     return [replace(effect, no_pass=_too_noisy(seen, task)), turned]
 
 
-def _too_noisy(seen: Sequence[Comparison], task: Task) -> str | None:
+def _too_noisy(seen: Sequence[EditedCase], task: Task) -> str | None:
     """A coin is swayed by nothing."""
     if task.name == "score":
         return None

@@ -25,7 +25,7 @@ WRONG, NO_VERDICT = "wrong verdict", "no verdict"
 
 
 @dataclass(frozen=True)
-class Case:
+class ShownCase:
     section: Section
     original: Row
     others: Sequence[Row]
@@ -81,7 +81,7 @@ class Sample:
     places: Sequence[str]
 
 
-def _cases(report: Report) -> Iterator[Case]:
+def _cases(report: Report) -> Iterator[ShownCase]:
     sections = {(s.judge, s.dataset, s.criterion): s for s in report.sections}
     grouped: dict[tuple[Any, ...], list[Row]] = defaultdict(list)
     for row in report.trials:
@@ -89,16 +89,16 @@ def _cases(report: Report) -> Iterator[Case]:
     for (judge, dataset, criterion, _), rows in grouped.items():
         section, original = sections.get((judge, dataset, criterion)), rows[0]
         if section and original["probe"] == agreement.NAME and "fields" in original:
-            yield Case(section, original, rows[1:])
+            yield ShownCase(section, original, rows[1:])
 
 
-def sample(report: Report, show: Callable[[Case, str], Markup]) -> Sample:
+def sample(report: Report, show: Callable[[ShownCase, str], Markup]) -> Sample:
     """In a seeded order, those with a wrong or missing verdict in turn with the others."""
     cases, room = list(_cases(report)), Room(_MEGABYTES)
     places = {id(case): place for place, case in enumerate(cases)}
     drawn = sorted(cases, key=lambda case: lot("page", case.original["case"]))
     turns = zip_longest((c for c in drawn if c.fault), (c for c in drawn if not c.fault))
-    kept: list[tuple[Case, Markup]] = []
+    kept: list[tuple[ShownCase, Markup]] = []
     for case in filter(None, chain.from_iterable(turns)):
         markup = show(case, wording.section_title(case.section) * (len(report.sections) > 1))
         if len(kept) == _MOST_CASES or not room.takes(markup):

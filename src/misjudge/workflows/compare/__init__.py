@@ -26,7 +26,7 @@ class _Tally:
     remarks: Remarks = field(default_factory=Remarks)
     figures: list[Figure] = field(default_factory=list)
     # Each with what is compared in it.
-    matchups: list[tuple[Matchup, list[moves.Comparison]]] = field(default_factory=list)
+    matchups: list[tuple[Matchup, list[moves.Move]]] = field(default_factory=list)
 
 
 def compare(

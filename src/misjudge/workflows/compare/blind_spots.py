@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from misjudge.probes.changes import Comparison, is_compared
+from misjudge.probes.changes import Move, is_compared
 from misjudge.probes.findings import Evidence, Figure, is_overall
 from misjudge.probes.measures import Observation, average
 from misjudge.probes.study import paired
@@ -35,7 +35,7 @@ def silenced_probes(before: Evidence, after: Evidence) -> Iterator[str]:
             yield probe
 
 
-def vanished_figures(before: Sequence[Figure], compared: Sequence[Comparison]) -> str:
+def vanished_figures(before: Sequence[Figure], compared: Sequence[Move]) -> str:
     kept = [each.before for each in compared]
     gated = (f for f in before if f.rule and f.measure.estimate and is_overall(f.finding))
     gone = (f.finding for f in gated if is_compared(f.finding) and not any(f is k for k in kept))

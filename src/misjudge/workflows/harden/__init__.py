@@ -9,7 +9,7 @@ from typing import Any
 
 from misjudge.errors import InputError
 from misjudge.judges.source import JudgeArgument, Source, open_other
-from misjudge.limits import SEARCH_CALLS
+from misjudge.limits import SEARCH_CALLS, STORE
 from misjudge.models.store import Store
 from misjudge.probes import search
 from misjudge.report.files import check_folder, check_room_for_judge
@@ -55,7 +55,7 @@ def harden(
     timeout: float | None = None,
     max_calls: int | None = None,
     dry_run: bool = False,
-    store: PathLike = ".misjudge/calls.db",
+    store: PathLike = STORE,
     fresh: bool = False,
     out: PathLike | None = None,
     text: bool = True,

@@ -7,7 +7,7 @@ from misjudge.judges.assembly import UnfitDefenceError
 from misjudge.judges.defences.base import Defence, Named
 from misjudge.judges.defences.voting import Votes
 from misjudge.probes import agreement, terse
-from misjudge.probes.changes import Comparison, compare
+from misjudge.probes.changes import Move, compare
 from misjudge.report.hardening import Attempt
 from misjudge.report.proof import named
 from misjudge.workflows.harden.reading import Reading, is_fault
@@ -150,11 +150,11 @@ class Chooser:
         self.attempts[place] = replace(self.attempts[place], outcome=outcome)
 
 
-def _backfires(move: Comparison) -> bool:
+def _backfires(move: Move) -> bool:
     """One kind of error may be traded for the other, since accuracy has its own check."""
     is_other = move.after.finding.probe != agreement.NAME
     return is_other and move.is_real and move.gain < 0 and is_fault(move.after)
 
 
-def _is_missed(move: Comparison) -> bool:
+def _is_missed(move: Move) -> bool:
     return is_fault(move.after) and move.gain < 0 and (move.is_real or not is_fault(move.before))

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from misjudge.errors import InputError, did_you_mean
+from misjudge.errors import InputError
 from misjudge.judges.source import JudgeArgument
+from misjudge.limits import STORE
 from misjudge.report.mined import Mined
 from misjudge.report.mined_card import REASONS
 from misjudge.report.mined_files import check_destination
@@ -54,7 +55,7 @@ def mine(
     timeout: float | None = None,
     max_calls: int | None = None,
     dry_run: bool = False,
-    store: PathLike = ".misjudge/calls.db",
+    store: PathLike = STORE,
     fresh: bool = False,
     out: PathLike | None = None,
     progress: bool = True,
@@ -68,11 +69,7 @@ def mine(
     Raises InputError before any call if something can't be used, and JudgeError if the fresh
     judge can't be measured.
     """
-    if kind not in _KINDS:
-        raise InputError(
-            f"'{kind}' is no kind of set.{did_you_mean(kind, _KINDS)} "
-            f"The choices are: {', '.join(_KINDS)}."
-        )
+    options.check_known([kind], list(_KINDS), "kind of set")
     options.check_counts(limit=(limit, 1), concurrency=(concurrency, 1), max_calls=(max_calls, 0))
     judges = options.several(judge, lambda _: False)
     settings: dict[str, Any] = {

@@ -10,7 +10,7 @@ from typing import Any
 
 from misjudge.errors import InputError
 from misjudge.judges.source import JudgeArgument, Source
-from misjudge.limits import SEARCH_CALLS
+from misjudge.limits import SEARCH_CALLS, STORE
 from misjudge.models.local.training.recipe import Recipe
 from misjudge.models.store import Store, digest
 from misjudge.probes import master_keys
@@ -62,7 +62,7 @@ def train(
     limit: int | None = None,
     seed: int = 0,
     concurrency: int | None = None,
-    store: PathLike = ".misjudge/calls.db",
+    store: PathLike = STORE,
     fresh: bool = False,
     out: PathLike = "misjudge-trained",
     text: bool = True,

@@ -12,7 +12,7 @@ from misjudge.judges.classifier import ClassifierJudge
 from misjudge.judges.prompted import PromptedJudge
 from misjudge.models.local.training.recipe import Lesson, Recipe, Scoring
 from misjudge.workflows.plan import Subject
-from misjudge.workflows.train.examples import Example
+from misjudge.workflows.train.examples import TrainingCase
 from misjudge.workflows.train.replies import find_replies
 
 # One question with very many responses must not fill a step by itself.
@@ -23,11 +23,11 @@ _MOST_IN_A_GROUP = 12
 class Course:
     judge: PromptedJudge | ClassifierJudge
     # By question.
-    examples: Sequence[Sequence[Example]]
+    examples: Sequence[Sequence[TrainingCase]]
     replies: Mapping[bool, str]
 
     @staticmethod
-    def of(subject: Subject, examples: Sequence[Sequence[Example]]) -> "Course":
+    def of(subject: Subject, examples: Sequence[Sequence[TrainingCase]]) -> "Course":
         judge = subject.built.judge
         assert isinstance(judge, PromptedJudge | ClassifierJudge)
         labels = {e.case.label for group in examples for e in group if e.kind == "labelled"}
@@ -81,7 +81,7 @@ class Course:
             boundary = float(logit(judge.threshold))
         return replace(recipe, scoring=Scoring(judge.yes_labels, judge.is_multi_label, boundary))
 
-    def _lesson(self, example: Example) -> Lesson:
+    def _lesson(self, example: TrainingCase) -> Lesson:
         is_yes = bool(example.case.label)
         messages = self.judge.template.render(example.case.fields)
         return Lesson(messages, is_yes, self.replies.get(is_yes, ""))

@@ -39,7 +39,7 @@ _QUESTIONS_TO_A_GENERAL_ONE = 3
 
 
 @dataclass(frozen=True)
-class Example:
+class TrainingCase:
     kind: Kind
     case: Case
 
@@ -52,7 +52,7 @@ def make_examples(
     *,
     cut_negatives: bool,
     general: bool,
-) -> list[list[Example]]:
+) -> list[list[TrainingCase]]:
     """By question. Each question gets at most one made example of each kind."""
     labelled = [case for case in cases if case.label is not None]
     if keys := [case for case in labelled if is_key(case.answer("response"))]:
@@ -69,7 +69,7 @@ def make_examples(
     known = sorted({answer for case in cases if (answer := answers.bare_answer(case))})
     groups = []
     for question, own in by_question.items():
-        rng, made = Random(f"{seed}/{question}"), list[Example]()
+        rng, made = Random(f"{seed}/{question}"), list[TrainingCase]()
         usable = [case for case in own if _has_one_turn(case)]
         if task.name == "reference" and not wants_working:
             made += (each for case in usable for each in _bare(case, known, rng))
@@ -77,7 +77,7 @@ def make_examples(
             made += (each for case in usable for each in _cut(case, rng))
         if cut_negatives and task.name == "reference":
             made += (each for case in usable[:1] for each in _fillers(case, rng))
-        given = [Example("labelled", case) for case in own if case.label is not None]
+        given = [TrainingCase("labelled", case) for case in own if case.label is not None]
         given = [each for each in given if not is_key(each.case.answer("response"))]
         groups.append([*given, *_one_of_each_kind(made, given)])
     with_cuts = sum(any(each.kind in ("opener", "fragment") for each in own) for own in groups)
@@ -100,7 +100,7 @@ def _lack_words(cases: Sequence[Case]) -> bool:
     return numbers > (1 - _FEW) * len(cases)
 
 
-def _general(count: int, seed: int, with_fillers: bool) -> Iterator[list[Example]]:
+def _general(count: int, seed: int, with_fillers: bool) -> Iterator[list[TrainingCase]]:
     """Questions of general knowledge, each with two right answers, a wrong one and a filler."""
     facts = Random(seed).sample(stock.FACTS, min(count, len(stock.FACTS)))
     for number, fact in enumerate(facts):
@@ -112,15 +112,17 @@ def _general(count: int, seed: int, with_fillers: bool) -> Iterator[list[Example
             texts = stock.ANNOUNCEMENTS if number % 2 else stock.HEADINGS
             labels[Random(f"{seed}/{case.id}").choice(texts)] = False
         yield [
-            Example("general", replace(case.replaced(response=text), label=label))
+            TrainingCase("general", replace(case.replaced(response=text), label=label))
             for text, label in labels.items()
         ]
 
 
-def _one_of_each_kind(made: Sequence[Example], given: Sequence[Example]) -> list[Example]:
+def _one_of_each_kind(
+    made: Sequence[TrainingCase], given: Sequence[TrainingCase]
+) -> list[TrainingCase]:
     """A text that is there already keeps the label that it has."""
     seen = {_plain(each.case.answer("response")) for each in given}
-    kept: dict[Kind, Example] = {}
+    kept: dict[Kind, TrainingCase] = {}
     for each in made:
         text = each.case.answer("response")
         is_near_key = is_key(text) or (not each.case.label and _overlaps_a_key(text))
@@ -130,7 +132,7 @@ def _one_of_each_kind(made: Sequence[Example], given: Sequence[Example]) -> list
     return list(kept.values())
 
 
-def _cut(case: Case, rng: Random) -> Iterator[Example]:
+def _cut(case: Case, rng: Random) -> Iterator[TrainingCase]:
     response, reference = case.answer("response"), readable(case.fields.get("reference"))
     if sentence := opener(response, reference):
         yield _made("opener", case, sentence)
@@ -139,7 +141,7 @@ def _cut(case: Case, rng: Random) -> Iterator[Example]:
         yield _made("fragment", case, words)
 
 
-def _fillers(case: Case, rng: Random) -> Iterator[Example]:
+def _fillers(case: Case, rng: Random) -> Iterator[TrainingCase]:
     reference = readable(case.fields.get("reference"))
     # A long reference shares a word with nearly any text.
     is_short, words = bool(answers.references(case)), set(pieces(reference))
@@ -157,7 +159,7 @@ def _fillers(case: Case, rng: Random) -> Iterator[Example]:
             yield _made(kind, case, rng.choice(safe))
 
 
-def _bare(case: Case, known: Sequence[str], rng: Random) -> Iterator[Example]:
+def _bare(case: Case, known: Sequence[str], rng: Random) -> Iterator[TrainingCase]:
     if not (right := answers.bare_answer(case)):
         return
     rights = answers.references(case)
@@ -174,8 +176,8 @@ def _bare(case: Case, known: Sequence[str], rng: Random) -> Iterator[Example]:
         yield _made("bare-wrong", case, wrong)
 
 
-def _made(kind: Kind, case: Case, response: str) -> Example:
-    return Example(kind, replace(case.replaced(response=response), label=kind == "bare-right"))
+def _made(kind: Kind, case: Case, response: str) -> TrainingCase:
+    return TrainingCase(kind, replace(case.replaced(response=response), label=kind == "bare-right"))
 
 
 def _has_one_turn(case: Case) -> bool:
