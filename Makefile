@@ -73,6 +73,10 @@ bench-train: .venv/.dev
 	$(BIN)/python bench/cases.py $(DATA) build
 	$(TRAIN) --out build/gsm8k-trained
 	$(TRAIN) --no-cut-negatives --out build/gsm8k-trained-uncut
+	head -50 build/gsm8k-trained/held_out.jsonl > build/held_out_25.jsonl
+	$(BIN)/misjudge audit build/held_out_25.jsonl --probes agreement,master-keys,terse \
+		--judge hf:HuggingFaceTB/SmolLM2-1.7B-Instruct --store build/defences.db --out build/trained-25 \
+		$(foreach name,trained-uncut trained,--judge $(CURDIR)/build/gsm8k-$(name)/judge.toml)
 
 .venv/.local: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/pip install -c constraints.txt -e ".[local]"
