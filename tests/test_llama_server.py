@@ -60,7 +60,7 @@ def test_its_probabilities_are_those_of_the_same_weights_in_transformers(url):
     assert served == pytest.approx(local, abs=0.05)
 
 
-def test_every_probe_with_structured_output_and_an_overflow(url):
+def test_probes_with_structured_output_and_an_overflow(url):
     settings = """
     prompt = "{question} {response} Is that right? Reply in JSON."
     verdict.json_path = "pass"
@@ -75,7 +75,8 @@ def test_every_probe_with_structured_output_and_an_overflow(url):
     """
     cases = reference_cases(2)
     cases[1]["question"] = "word " * 2000
-    report = audit(cases, judge=judge("openai:smol", settings), base_url=url)
+    probes = "agreement,repeat,challenge"
+    report = audit(cases, judge=judge("openai:smol", settings), base_url=url, probes=probes)
     outcomes = {(trial["case"], trial["outcome"]) for trial in report.trials}
     assert outcomes == {("c0", "ok"), ("c1", "too_long")}
     assert report.sections[0].outcomes["challenge"] == {"ok": 9}

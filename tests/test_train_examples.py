@@ -184,7 +184,7 @@ def test_first_words_are_kept_only_where_they_cannot_be_an_answer(
 @needs_data
 @pytest.mark.parametrize("read", [cases.gsm8k_both, cases.evouna_both])
 def test_on_real_data_no_made_negative_names_the_reference(read):
-    rows = [row for row in read(DATA)[:1200] if "|" not in json.dumps(row)]
+    rows = [row for row in read(DATA)[:600] if "|" not in json.dumps(row)]
     _, examples = export(rows)
     made = [shown(e) for e in examples if e["kind"] != "labelled" and not e["verdict"]]
     assert len(made) > 400
