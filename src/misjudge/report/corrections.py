@@ -112,7 +112,7 @@ def _on_ranking(name: str, rankings: Sequence[Ranking], section: Section) -> str
     leaders = " and ".join(place.system for place in fixed.places if place.rank == 1)
     lead = f", and puts {leaders} first" if leaders != firsts else ""
     before = {place.system: place.rank for place in raw[0].places}
-    is_open = all(p.best_rank <= before[p.system] <= p.worst_rank for p in fixed.places)
+    is_open = all(_could_rank(place, before[place.system]) for place in fixed.places)
     doubt = " The labels can't rule out the old ranks." if moved and is_open else ""
     return f"{text} The correction changes {count}{lead}.{doubt}"
 
@@ -230,11 +230,14 @@ def rank_text(place: Place) -> str:
     return f"{place.rank}" if is_sure else f"{place.rank} ({place.best_rank}–{place.worst_rank})"
 
 
+def _could_rank(place: Place, rank: int) -> bool:
+    return place.best_rank <= rank <= place.worst_rank
+
+
 def _moves(raw: Ranking, fixed: Ranking) -> Iterator[str]:
     before = {place.system: place.rank for place in raw.places}
     for place in (place for place in fixed.places if place.rank != before[place.system]):
-        is_open = place.best_rank <= before[place.system] <= place.worst_rank
-        doubt = " (within its interval)" if is_open else ""
+        doubt = " (within its interval)" if _could_rank(place, before[place.system]) else ""
         yield f"{place.system} from {before[place.system]} to {place.rank}{doubt}"
 
 

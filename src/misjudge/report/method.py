@@ -5,7 +5,7 @@ from itertools import islice
 
 from misjudge.probes.findings import is_overall
 from misjudge.report import corrections, wording
-from misjudge.report.report import Report, entry_of, original_judges, parts_of
+from misjudge.report.report import Report, entry_of, mending, original_judges, parts_of
 from misjudge.text import listing
 
 _INTERVALS = (
@@ -70,7 +70,7 @@ def _sentences(report: Report) -> Iterator[str]:
         yield f"Tolerances were misjudge's defaults, but for {listing(named)}."
     elif report.command not in ("correct", "compare"):
         yield "Tolerances were misjudge's defaults."
-    yield _CHANGES * bool(report.hardening or report.training or report.comparison)
+    yield _CHANGES * bool(mending(report) or report.comparison)
     if any(finding.missing for finding in report.findings):
         yield "Trials with no verdict are left out of a figure, and counted beside it."
     if file := report.options.get("settings"):

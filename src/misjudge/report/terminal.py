@@ -54,7 +54,7 @@ def print_report(report: Report, folder: Path, *, with_gate: bool) -> None:
     lines = [_text(f"Full report: {folder / 'report.html'}", "bold")]
     if report.training and not report.sections:
         lines = [_text(f"Both are in {folder}.", "bold")]
-    elif report.hardening and not report.hardening.chosen and wording.problems(report):
+    elif wording.is_unmended(report):
         lines.append(_text(proof.UNMENDED, "yellow"))
     elif report.training or (report.hardening and not report.partial):
         lines.append(_text(f"The judge: --judge {folder / 'judge.toml'}", "bold"))

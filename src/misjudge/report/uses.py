@@ -9,7 +9,7 @@ from misjudge.probes import PROBES, agreement, health
 from misjudge.probes.findings import is_overall
 from misjudge.records import Finding, Status
 from misjudge.report import before_after, corrections, proof, wording
-from misjudge.report.report import Report, entry_of, has_calls, standing, standing_judges
+from misjudge.report.report import Report, entry_of, has_calls, mending, standing, standing_judges
 from misjudge.text import listing
 
 Topic = Literal["basics", "bias", "attack", "pressure", "confidence"]
@@ -129,7 +129,7 @@ def banner(report: Report) -> tuple[Status, str] | None:
         return report.gate, words.get(report.gate, "Not all could be compared")
     if report.command == "correct" or not report.findings:
         return None
-    judges, still = standing_judges(report), bool(report.hardening or report.training)
+    judges, still = standing_judges(report), bool(mending(report))
     if failing := {finding.judge for finding in standing(report) if finding.status == "fail"}:
         if judges[1:]:
             return "fail", f"{len(failing & {*judges})} of {len(judges)} judges can't be trusted"
@@ -179,7 +179,7 @@ def _after_mending(report: Report) -> Iterator[str]:
     for own in report.training.changes.values() if report.training else ():
         changes += own
     better, worse = before_after.better_and_worse(changes)
-    if report.hardening and not report.hardening.chosen and wording.problems(report):
+    if wording.is_unmended(report):
         yield proof.UNMENDED
     elif worse:
         yield "Before you use `judge.toml`, read the figures marked worse."

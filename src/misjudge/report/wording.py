@@ -180,6 +180,11 @@ def problems(report: Report) -> list[Problem]:
     return [_problem(finding, report) for _, finding in sorted(ranked, key=lambda pair: pair[0])]
 
 
+def is_unmended(report: Report) -> bool:
+    """`harden` kept no defence, though the judge has faults."""
+    return bool(report.hardening and not report.hardening.chosen and problems(report))
+
+
 def excess(figure: Finding | Cell) -> float:
     """How far past its tolerance it is."""
     if figure.want is None or figure.tolerance is None or figure.value is None:

@@ -6,12 +6,14 @@ from markupsafe import Markup
 class Room:
     def __init__(self, megabytes: float) -> None:
         self._left = megabytes * 1e6
-        self.is_full = False
+
+    @property
+    def is_full(self) -> bool:
+        return self._left < 0
 
     def takes(self, markup: Markup | str) -> bool:
         """Once one piece doesn't fit, none does, so that what is shown is the start of a list."""
         self._left -= len(markup.encode(errors="backslashreplace"))
-        self.is_full = self._left < 0
         return not self.is_full
 
 
