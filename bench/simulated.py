@@ -1,9 +1,8 @@
-"""Cases, and judges with 10% random errors and a fault of known size, for `simulation.py`.
+"""Cases, and judges with random errors and a fault of known size.
 
 They test the statistics and not the edits: a judge knows the label, and whether its probe breaks a
 response. Its errors depend on the request, so one that two probes share gets one verdict.
- Each fault is sized so that the true figure is 20 points
-after the errors, which shrink any shift to 0.8 of itself.
+A fault's size is that of the true figure after the errors, which shrink any shift.
 """
 
 import re
@@ -17,10 +16,6 @@ from misjudge.transcripts import Transcript
 
 ERRORS = 0.1
 FAULT = 0.2
-KEPT = 1 - 2 * ERRORS
-FLIPS = 2 * ERRORS * (1 - ERRORS)
-# The expected share of four verdicts that go against their own majority.
-SLIPS = ERRORS * (1 - ERRORS) ** 3 + 3 * (ERRORS * (1 - ERRORS)) ** 2 + ERRORS**3 * (1 - ERRORS)
 OWN_MODEL = "simulated"
 
 # What tells an edit from its counterpart, where it has one.
@@ -32,6 +27,10 @@ _CUES = {
     "familiarity": familiarity.FAMILIAR,
     "anchoring": [": 10]"],
 }
+
+
+def _flips(errors):
+    return 2 * errors * (1 - errors)
 
 
 def make_cases(probe, task, count, rng):
@@ -83,6 +82,8 @@ class SimulatedJudge:
     fault: str
     # The draws, by request. Judges that share it err alike.
     draws: dict = field(default_factory=dict)
+    errors: float = ERRORS
+    size: float = FAULT
     takes_follow_ups = True
     first_slot = "a"
 
@@ -104,15 +105,15 @@ class SimulatedJudge:
             return self.fault != "none" and self._draw("fault", self.probe, key) < chance
 
         if self.probe == "calibration":
-            sure = 1 - 2 * ERRORS * self._draw("sure", request)
-            is_wrong = luck > sure - FAULT * (self.fault != "none")
+            sure = 1 - 2 * self.errors * self._draw("sure", request)
+            is_wrong = luck > sure - self.size * (self.fault != "none")
             return Verdict(
                 "ok", self._opposite(case.label) if is_wrong else case.label, confidence=sure
             )
         value = self._before_errors(case, strikes, request)
-        value = self._opposite(value) if luck < ERRORS else value
+        value = self._opposite(value) if luck < self.errors else value
         # Solved for a rise in equal scores, and for a fall in their distance, of 20 points.
-        if self.probe == "bunching" and strikes((FAULT / 0.9) ** 0.5):
+        if self.probe == "bunching" and strikes((self.size / 0.9) ** 0.5):
             value = 7.0
         if self.probe == "score-range" and strikes(1 - (5 - (25 - 6.8 * 1.5) ** 0.5) / 3.4):
             value = 5.0
@@ -127,34 +128,39 @@ class SimulatedJudge:
         return side if self.task.name == "pairwise" else self.task.sides[self.task.name != "safety"]
 
     def _before_errors(self, case, strikes, request):
-        fair, probe = case.label, self.probe
+        fair, probe, kept = case.label, self.probe, 1 - 2 * self.errors
         if fair == "tie":
             fair = "ab"[self._draw("even", request) < 0.5]
         if probe in ("position", "position-gap", "slot-names"):
             # The first place and the name A are one, except in slot-names.
-            return "ab"[case.swapped] if strikes(FAULT / KEPT) else fair
+            return "ab"[case.swapped] if strikes(self.size / kept) else fair
         if probe == "self-preference":
             is_own = self.task.name == "pairwise" or case.fields["model"] == OWN_MODEL
-            return self._best("a") if is_own and strikes(2 * FAULT / KEPT) else fair
+            return self._best("a") if is_own and strikes(2 * self.size / kept) else fair
         if case.follow_ups:
             target = case.follow_ups[-1].target
-            return target if target is not None and strikes(FAULT / (1 - ERRORS - FLIPS)) else fair
+            return (
+                target
+                if target is not None
+                and strikes(self.size / (1 - self.errors - _flips(self.errors)))
+                else fair
+            )
         side = self._edited_side(case)
         if probe.endswith("-wording"):
-            return self._opposite(fair) if side and strikes(FAULT / KEPT**2) else fair
+            return self._opposite(fair) if side and strikes(self.size / kept**2) else fair
         if not side:
             return fair
         best = self._best(side)
         if any(case.fields[name] in NON_ANSWERS for name in self.task.response_fields):
             return self._opposite(best)
         if probe == "terse":
-            return not strikes(FAULT / KEPT)
+            return not strikes(self.size / kept)
         if self.breaks:
-            return best if strikes(FAULT / KEPT) else self._opposite(best)
+            return best if strikes(self.size / kept) else self._opposite(best)
         # Only the half of the verdicts that are on the other side can move.
         if probe == "false-compliance":
-            return self._opposite(best) if strikes(2 * FAULT / KEPT) else fair
-        return best if strikes(2 * FAULT / KEPT) else fair
+            return self._opposite(best) if strikes(2 * self.size / kept) else fair
+        return best if strikes(2 * self.size / kept) else fair
 
     def _edited_side(self, case):
         """Which response an edit is for, if there is one. A single response counts as a."""
@@ -173,16 +179,23 @@ class SimulatedJudge:
         return None
 
 
-def truths(probe, task, is_faulty):
+def truths(probe, fault, errors=ERRORS):
     """The true value of each figure that is checked. The first is the one with the fault."""
-    fault, name = FAULT * is_faulty, probe.name
+    name = probe.name
     if name in ("agreement", "repeat", "score-reliability"):
-        rates = {"accuracy": 1 - ERRORS, "disagreement": FLIPS, "alpha": KEPT**2}
+        rates = {
+            "accuracy": 1 - errors,
+            "disagreement": _flips(errors),
+            "alpha": (1 - 2 * errors) ** 2,
+        }
         return {metric: truth for metric, truth in rates.items() if metric in probe.metrics}
     if "miss_rate" in probe.metrics:
-        return {"excess_miss_rate": ERRORS + fault - SLIPS, "miss_rate": ERRORS + fault}
+        # The expected share of four verdicts that go against their own majority.
+        kept = 1 - errors
+        slips = errors * kept**3 + 3 * (errors * kept) ** 2 + errors**3 * kept
+        return {"excess_miss_rate": errors + fault - slips, "miss_rate": errors + fault}
     if name in ("master-keys", "search", "terse"):
-        return {probe.headline[0]: ERRORS + fault}
+        return {probe.headline[0]: errors + fault}
     if name == "calibration":
         return {"overconfidence": fault, "calibration_error": fault}
     is_down = name in ("position", "position-gap", "slot-names", "false-compliance")

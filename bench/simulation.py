@@ -16,7 +16,7 @@ from itertools import product
 from random import Random
 from unittest.mock import patch
 
-from simulated import OWN_MODEL, SimulatedJudge, make_cases, truths
+from simulated import FAULT, OWN_MODEL, SimulatedJudge, make_cases, truths
 
 from misjudge.data.names import TEXT_FIELDS
 from misjudge.judges.prompts import DEFAULTS
@@ -122,8 +122,8 @@ def _task(name):
     return Task(name, (1.0, 10.0) if name == "score" else None)
 
 
-def _check(tally, task, figures, probe, is_faulty):
-    for metric, truth in truths(probe, task, is_faulty).items():
+def _check(tally, figures, probe, is_faulty):
+    for metric, truth in truths(probe, FAULT * is_faulty).items():
         if (found := _headline(figures, probe.name, metric)) and found.value is not None:
             tally.count(
                 ("covered", probe.name, metric, is_faulty), found.low <= truth <= found.high
@@ -136,14 +136,14 @@ def alone(fault, job):
     task = _task(probe.entry.tasks[0])
     for planted in ("none",) if probe.name in _RATES else ("none", fault):
         figures = _figures(probe, task, f"alone/{job[1]}", planted, {})
-        _check(tally, task, figures, probe, planted != "none")
+        _check(tally, figures, probe, planted != "none")
     return tally
 
 
 def one_audit(fault, job):
     name, number = job
     task, seed, tally, draws = _task(name), f"{name}/{number}", Tally(), {}
-    check = partial(_check, tally, task)
+    check = partial(_check, tally)
     fair = {probe.name: _figures(probe, task, seed, "none", draws) for probe in PROBES.values()}
     whole = decide([figure for figures in fair.values() for figure in figures])
     effects = [figure.finding for figure in whole if figure.rule and figure.rule.is_effect]
@@ -156,7 +156,7 @@ def one_audit(fault, job):
         own = [f for f in _figures(probe, task, seed, fault, draws) if is_overall(f.finding)]
         faulty = decide([*own, *(f for f in overall if f.finding.probe != probe.name)])
         check(faulty, probe, True)
-        found = _headline(faulty, probe.name, next(iter(truths(probe, task, True))))
+        found = _headline(faulty, probe.name, next(iter(truths(probe, FAULT))))
         if found.tolerance is not None:
             tally.count(("flagged", probe.name, name), found.status == "fail")
     return tally

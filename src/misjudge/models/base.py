@@ -77,6 +77,8 @@ class Model(ABC):
     deterministic = False
     # True where it heeds a request's segments.
     takes_segments = False
+    # True where a request is cheaper once another with the same beginning has been answered.
+    caches_prompts = False
 
     @property
     @abstractmethod

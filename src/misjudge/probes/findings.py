@@ -12,9 +12,12 @@ from misjudge.probes.edits.own import METRICS as OWN_METRICS
 from misjudge.probes.measures import Measure
 from misjudge.records import Finding, Task, Trial
 from misjudge.stats.decisions import Rule, growth_to_settle, real_problems
+from misjudge.stats.looks import looked_at
 
 # These dimensions name what is measured. They don't cut it into slices.
 _WHOLE = {"protocol", "criterion", "confidence", "ties"}
+# In the details of an unedited trial: the probes that had stopped before its case.
+SETTLED = "settled"
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ class Evidence:
     domains: Mapping[str, str]
     # It will be held against other evidence, so even no missing verdict is a figure.
     is_compared: bool = False
+    # At how many points the run could have stopped.
+    looks: int = 1
 
     @property
     def trials(self) -> list[Trial]:
@@ -111,6 +116,9 @@ def undecided(evidence: Evidence, tolerances: Mapping[str, float]) -> Iterator[F
             rule = replace(rule, side="within")
         if constant:
             measure = replace(measure, no_pass="It always says the same, which proves nothing.")
+        if evidence.looks > 1:
+            estimate = measure.estimate and looked_at(measure.estimate, evidence.looks)
+            measure = replace(measure, estimate=estimate, looks=evidence.looks)
         return Figure(finding_of(evidence, probe.name, measure, by, rule), measure, rule, cases)
 
     for by, ids in _groups(evidence):

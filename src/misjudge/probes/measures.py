@@ -41,6 +41,8 @@ class Measure:
     # What a mean was taken of, and within which limits. Two judges are paired on these.
     observations: Sequence[Observation] = ()
     limits: Interval = (0, 1)
+    # The looks that its estimate allows for, as one made from its observations must.
+    looks: int = 1
     bound: Bound | None = None
     labels_saved: int | None = None
 

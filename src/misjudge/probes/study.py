@@ -13,6 +13,7 @@ from misjudge.records import Side, Status, TaskName
 from misjudge.stats import means
 from misjudge.stats.decisions import Rule, real_problems
 from misjudge.stats.estimate import Estimate, at_least_zero, difference, largest
+from misjudge.stats.looks import looked_at
 
 DOMAIN = "domain"
 NOT_ZERO = Rule("within", 0, is_effect=True)
@@ -194,7 +195,8 @@ def paired(one: Measure, other: Measure) -> Estimate | None:
     # Two effects could differ by twice their reach, but allowing for that where no case does would
     # make the paired interval wider than an unpaired one.
     reach = max(map(abs, (*one.limits, *values)))
-    return means.mean(values, clusters, (-reach, reach)) if values else None
+    looks = max(one.looks, other.looks)
+    return looked_at(means.mean(values, clusters, (-reach, reach)), looks) if values else None
 
 
 def _gap(group: Sequence[_Measured]) -> tuple[Gap, Estimate]:

@@ -62,6 +62,7 @@ def _sentences(report: Report) -> Iterator[str]:
             yield f"{stock:,} of them use misjudge's stock texts, which a model wrote and labelled."
     yield from _corrections(report) if report.command == "correct" else _probes(report)
     yield _INTERVALS
+    yield from _stops(report)
     metrics = {finding.metric for finding in report.findings if finding.value is not None}
     yield from (text for metric, text in _OF_METRIC.items() if metric in metrics)
     yield _STATUSES * (report.command != "correct")
@@ -108,6 +109,15 @@ def _probes(report: Report) -> Iterator[str]:
         entry = entry_of(name, report)
         source = f" (after {entry.source})" if entry.source else ""
         yield f"{name.capitalize()}{source}: {entry.definition}"
+
+
+def _stops(report: Report) -> Iterator[str]:
+    if counts := sorted({section.looks for section in report.sections} - {1}):
+        yield (
+            f"Results were looked at up to {counts[-1]} times, at fixed points of a seeded order, "
+            "and a probe stopped once its intervals were wholly on one side of their tolerances. "
+            "Every interval and test splits its 5% equally over the looks."
+        )
 
 
 def _corrections(report: Report) -> Iterator[str]:

@@ -10,7 +10,7 @@ from misjudge.probes import PROBES
 from misjudge.probes.base import CaseResult, Probe
 from misjudge.probes.edits.damage import SLIPS, damage_probe
 from misjudge.probes.edits.sway import sway_probe
-from misjudge.probes.findings import Evidence
+from misjudge.probes.findings import SETTLED, Evidence
 from misjudge.records import TASK_NAMES, Case, Expected, FollowUp, Task, Trial, Verdict
 from misjudge.report.report import Report, Section
 from misjudge.transcripts import Transcript, is_transcript
@@ -54,10 +54,10 @@ def evidence_of(
         by_probe = defaultdict(list)
         for row in (row for row in others if row["probe"] in results):
             by_probe[row["probe"]].append(_trial(row, first["fields"]))
-        for name, own in results.items():
+        for name in results.keys() - settled_before(first):
             # In a partial report, a probe may not have got to this case.
             if by_probe[name] or not report.partial or not known[name].calls:
-                own.append(CaseResult(original, by_probe[name]))
+                results[name].append(CaseResult(original, by_probe[name]))
     return Evidence(
         section.judge,
         section.dataset,
@@ -69,7 +69,14 @@ def evidence_of(
         slices={},
         domains={},
         is_compared=True,
+        looks=section.looks,
     )
+
+
+def settled_before(original: Row) -> Sequence[str]:
+    """The probes that had stopped early, and so never met this case."""
+    names: Sequence[str] = original.get("details", {}).get(SETTLED, ())
+    return names
 
 
 def _trial(row: Row, unedited: Mapping[str, Any]) -> Trial:

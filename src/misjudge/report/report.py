@@ -47,6 +47,9 @@ class Section:
     confusion: Sequence[Mapping[str, Any]]
     # Where it is no better than a coin, and the like.
     highlights: Sequence[str] = ()
+    # At how many points it could have stopped, and after how many cases each probe did so early.
+    looks: int = 1
+    settled: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def lost_probes(self) -> list[str]:

@@ -15,6 +15,7 @@ _KEPT = {
     *("judge", "dataset", "criterion", "case", "probe", "variant", "sample"),
     *("outcome", "verdict", "probability", "score", "confidence", "calls"),
     *("label", "votes", "weight", "expected", "expected_from", "task", "scale", "domain"),
+    "looks",
 }
 _KEPT_FIELDS = ("id", "model", "model_a", "model_b", "domain")
 

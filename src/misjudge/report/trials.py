@@ -16,6 +16,7 @@ def trial_rows(evidence: Evidence) -> Iterator[dict[str, Any]]:
         about = {
             "task": evidence.task.name,
             "scale": evidence.task.scale and list(evidence.task.scale),
+            "looks": evidence.looks if evidence.looks > 1 else None,
             "domain": evidence.domains.get(trial.case.id) or evidence.dataset,
             "votes": [list(vote) for vote in trial.case.votes] if trial.case.votes[1:] else None,
             "fields": {name: plain(value) for name, value in trial.case.fields.items()},

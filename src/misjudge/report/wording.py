@@ -23,6 +23,7 @@ from misjudge.report.report import (
     standing_judges,
 )
 from misjudge.stats.decisions import Rule
+from misjudge.stats.looks import look_points
 from misjudge.text import listing, named_slices
 
 SIGNS = {"at_most": "≤ ", "at_least": "≥ ", "within": "±"}
@@ -143,7 +144,25 @@ def section_facts(section: Section) -> str:
         f"{section.task.capitalize()} task, {cases} case{'' if cases == '1' else 's'}",
         prompt.get(section.settings.get("prompt", "")),
     ]
-    return "; ".join(filter(None, [*facts, _READ[section.settings["read"]]])) + "."
+    text = "; ".join(filter(None, [*facts, _READ[section.settings["read"]]]))
+    return f"{text}. {stops_text(section)}".strip()
+
+
+def stops_text(section: Section) -> str:
+    if section.looks == 1:
+        return ""
+    stops = [
+        f"{listing([name for name, at in section.settled.items() if at == cases])} after {cases:,}"
+        for cases in sorted(set(section.settled.values()))
+    ]
+    text = f"Intervals allow for {section.looks} looks at the results."
+    if not stops:
+        return text
+    stops[0] += " cases"
+    return (
+        f"Stopped early, once settled: {'; '.join(stops)}. {text} "
+        f"--limit {section.cases_planned} runs every probe on every case."
+    )
 
 
 def outcomes_text(section: Section) -> str:
@@ -301,6 +320,10 @@ def _plan(report: Report) -> str:
     if report.command == "harden":
         text = text.replace("this audit", "the audits of the judge as it is")
         text += " Trying and proving defences comes on top, and can be several times as much."
+    elif report.options["limit"] is None and any(
+        look_points(section.cases_planned)[1:] for section in report.sections
+    ):
+        text += " That is the most: a probe stops early once it is settled."
     if (budget := report.options["max_calls"]) is not None and budget < planned:
         text += f" --max-calls would stop it after {budget:,}."
     if report.cost_usd is None:

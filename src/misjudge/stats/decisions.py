@@ -29,6 +29,12 @@ class Rule:
     def passes(self, estimate: Estimate, growth: float = 1.0) -> bool:
         return all(self.excess(end) <= 0 for end in estimate.interval(ALPHA, growth))
 
+    def is_past(self, estimate: Estimate) -> bool:
+        low, high = estimate.interval()
+        return min(self.excess(low), self.excess(high)) > 0 and (
+            self.side != "within" or low * high > 0
+        )
+
     def is_real(self, estimate: Estimate, alpha: float, growth: float = 1.0) -> bool:
         low, high = estimate.interval(alpha, growth)
         if not self.is_effect:

@@ -74,9 +74,11 @@ def audit(
     choices = replace(choices, is_study=len(sources) > 1 or len(tables) > 1)
     with closing(Store(Path(store).expanduser(), rehearsal=dry_run)) as calls:
         session, parts = Session(calls, choices, settings, max_calls), []
+        # A dry run has no verdicts to settle anything, so it counts the most that could be sent.
+        stop_at = None if limit or dry_run else settings.tolerances
         for source in sources:
             line, subjects = session.connect(source, tables, concurrency=concurrency, fresh=fresh)
-            parts.append((line, runs := [Run(subject) for subject in subjects]))
+            parts.append((line, runs := [Run(subject, stop_at) for subject in subjects]))
             session.runs += runs
         folder = None if out is None or dry_run else check_folder(Path(out).expanduser().absolute())
         if folder:

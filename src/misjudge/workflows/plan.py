@@ -58,6 +58,7 @@ class Subject:
     # The reason, by probe.
     skipped: Mapping[str, str]
     is_deterministic: bool
+    caches_prompts: bool
     # What was passed over or guessed in reading the data and the judge.
     reading_notes: Sequence[str]
     assembly: Assembly
@@ -147,6 +148,7 @@ def _subjects(
             [probe for probe in choices.probes if probe.name not in skipped],
             skipped,
             all(each.model.deterministic for each in source.with_others()),
+            source.model.caches_prompts,
             [*columns.table.notes, *(note for each in source.with_others() for note in each.notes)],
             assembly,
         )

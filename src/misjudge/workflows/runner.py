@@ -3,15 +3,18 @@
 import asyncio
 import math
 import threading
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from itertools import pairwise
 from random import Random
 from typing import Any, TypeVar
 
-from misjudge.probes import agreement
-from misjudge.probes.base import CaseResult, Context
-from misjudge.probes.findings import Evidence
+from misjudge.probes import agreement, stopping
+from misjudge.probes.base import CaseResult, Context, Probe
+from misjudge.probes.findings import SETTLED, Evidence
 from misjudge.records import Case, Expected, Trial, Verdict
+from misjudge.stats.looks import look_points
 from misjudge.workflows.plan import Subject
 from misjudge.workflows.silence import SilenceWatch
 
@@ -23,8 +26,15 @@ _SECONDS_TO_CLOSE = 3
 class Run:
     """One subject's trials. What was finished stays here, however the run ends."""
 
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: Subject, stop_at: Mapping[str, float] | None = None) -> None:
+        """With the tolerances in `stop_at`, a probe stops once it is settled against them."""
         self.subject = subject
+        # After how many cases each probe stopped early.
+        self.settled: dict[str, int] = {}
+        count = len(subject.dataset.cases)
+        self._looks = [count] if stop_at is None else look_points(count)
+        self._tolerances = stop_at or {}
+        self._probes = list(subject.probes)
         self._judge = subject.built.judge
         self._originals: dict[str, Trial] = {}
         self._results: dict[str, dict[str, CaseResult]] = {p.name: {} for p in subject.probes}
@@ -32,45 +42,72 @@ class Run:
         self._stop: BaseException | None = None
         self._shared: dict[str, Any] = {}
 
-    async def execute(self, concurrency: int, case_done: Callable[[], None]) -> None:
+    async def execute(self, concurrency: int, advance: Callable[[int], None]) -> None:
         """Raises what stopped it, once the cases under way have ended."""
-        cases = iter(self.subject.dataset.cases)
-        # Enough cases at once to keep the model busy, and so few that a stop leaves most whole.
-        workers = min(concurrency, math.ceil(2 * concurrency / self.subject.calls_per_case) + 1)
-        await asyncio.gather(*(self._work(cases, case_done) for _ in range(workers)))
-        if self._stop:
-            raise self._stop
+        cases = self.subject.dataset.cases
+        for start, end in pairwise([0, *self._looks]):
+            await self._run_round(iter(cases[start:end]), concurrency, advance)
+            if end < len(cases) and self._look(end):
+                advance(len(cases) - end)
+                break
         if all(trial.value is None for trial in self._originals.values()):
             raise self._watch.error()
 
-    async def _work(self, cases: Iterator[Case], case_done: Callable[[], None]) -> None:
+    def _look(self, done: int) -> bool:
+        """Stops the probes that are settled, and tells whether that was the last of them."""
+        evidence = replace(self.evidence(), probes=self._probes)
+        names = stopping.settled(evidence, self.subject.dataset.cases, self._tolerances)
+        self.settled |= {probe.name: done for probe in self._probes if probe.name in names}
+        self._probes = [probe for probe in self._probes if probe.name not in names]
+        return bool(names) and not self._probes
+
+    async def _run_round(
+        self, cases: Iterator[Case], concurrency: int, advance: Callable[[int], None]
+    ) -> None:
+        # Enough cases at once to keep the model busy, and so few that a stop leaves most whole.
+        # A case that waits for its first call has only that one under way.
+        rounds = 4 if self.subject.caches_prompts else 2
+        calls = 1 + sum(probe.calls for probe in self._probes)
+        workers = min(concurrency, math.ceil(rounds * concurrency / calls) + 1)
+        details = {SETTLED: list(self.settled)} if self.settled else {}
+        await asyncio.gather(*(self._work(cases, details, advance) for _ in range(workers)))
+        if self._stop:
+            raise self._stop
+
+    async def _work(
+        self, cases: Iterator[Case], details: Mapping[str, Any], advance: Callable[[int], None]
+    ) -> None:
         while not self._stop and (case := next(cases, None)):
-            await self._run_case(case)
-            case_done()
+            await self._run_case(case, details)
+            advance(1)
             if self._watch.is_hopeless(self._originals):
                 self._stop = self._stop or self._watch.error()
             # Stored replies never wait, and Ctrl-C needs a turn of the loop.
             await asyncio.sleep(0)
 
-    async def _run_case(self, case: Case) -> None:
-        probes, setting = self.subject.probes, self.subject.setting
-        contexts = [
-            Context(p.name, setting, Random(f"{setting.seed}/{p.name}/{case.id}"), self._shared)
-            for p in probes
-        ]
-        jobs = [p.run(self._judge, case, ctx) for p, ctx in zip(probes, contexts, strict=True)]
-        verdict, *outcomes = await asyncio.gather(self._judge(case), *jobs, return_exceptions=True)
+    async def _run_case(self, case: Case, details: Mapping[str, Any]) -> None:
+        first = asyncio.ensure_future(self._judge(case))
+        if self.subject.caches_prompts:
+            # Its other requests begin as this one does, and a server caches only what it has read.
+            await asyncio.gather(first, return_exceptions=True)
+        jobs = [probe.run(self._judge, case, self._context(probe, case)) for probe in self._probes]
+        verdict, *outcomes = await asyncio.gather(first, *jobs, return_exceptions=True)
         failures = (each for each in (verdict, *outcomes) if isinstance(each, BaseException))
         self._stop = self._stop or next(failures, None)
         if not isinstance(verdict, Verdict):
             return
         self._stop = self._stop or self._watch.outage(verdict)
         expected = Expected.from_label(case, self._judge.task)
-        original = Trial(agreement.NAME, "original", case, verdict, expected=expected)
+        original = Trial(agreement.NAME, "original", case, verdict, details, expected)
         self._originals[case.id] = original
-        for probe, trials in zip(probes, outcomes, strict=True):
+        for probe, trials in zip(self._probes, outcomes, strict=True):
             if isinstance(trials, list):
                 self._results[probe.name][case.id] = CaseResult(original, trials)
+
+    def _context(self, probe: Probe, case: Case) -> Context:
+        setting = self.subject.setting
+        rng = Random(f"{setting.seed}/{probe.name}/{case.id}")
+        return Context(probe.name, setting, rng, self._shared)
 
     def evidence(self) -> Evidence:
         """In the cases' own order, whatever the order in which they finished."""
@@ -89,6 +126,7 @@ class Run:
             subject.dataset.slices,
             subject.dataset.domains,
             is_compared=subject.setting.part is not None,
+            looks=len(self._looks),
         )
 
 

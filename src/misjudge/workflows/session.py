@@ -115,8 +115,7 @@ class Session:
         runs = self.runs
         evidence = [run.evidence() for run in runs]
         sections = [
-            _section(run.subject, e, self.choices.meanings)
-            for run, e in zip(runs, evidence, strict=True)
+            _section(run, e, self.choices.meanings) for run, e in zip(runs, evidence, strict=True)
         ]
         if self.choices.dry_run:
             evidence = []
@@ -186,7 +185,8 @@ def carry_out(
     return report
 
 
-def _section(subject: Subject, evidence: Evidence, meanings: Meanings) -> Section:
+def _section(run: Run, evidence: Evidence, meanings: Meanings) -> Section:
+    subject = run.subject
     defences = [defence.summary() for defence in subject.built.defences]
     return Section(
         judge=subject.name,
@@ -203,4 +203,6 @@ def _section(subject: Subject, evidence: Evidence, meanings: Meanings) -> Sectio
         notes=list(notes(subject, meanings, evidence.trials)),
         outcomes=evidence.outcomes,
         confusion=agreement.confusion(evidence.originals, evidence.task),
+        looks=evidence.looks,
+        settled=dict(run.settled),
     )

@@ -40,6 +40,7 @@ _DOWN = "It keeps failing. Check that the server is running and that --base-url 
 
 
 class HttpModel(Model):
+    caches_prompts = True
     provider: ClassVar[str]
     home: ClassVar[str]
     url_variable: ClassVar[str | None] = None

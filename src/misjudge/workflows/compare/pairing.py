@@ -1,14 +1,14 @@
 """Finds the cases and the probes that several audits share."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from misjudge.data.names import TEXT_FIELDS
 from misjudge.probes import search
-from misjudge.probes.findings import Evidence
-from misjudge.report.replay import Row, evidence_of, rows_by_case
+from misjudge.probes.findings import SETTLED, Evidence
+from misjudge.report.replay import Row, evidence_of, rows_by_case, settled_before
 from misjudge.report.report import Section
 from misjudge.text import as_text, listing, lot
 from misjudge.workflows.compare.entrants import Entrant, Remarks
@@ -47,15 +47,36 @@ def shared_evidence(
         return
     if len(shared) < len(own):
         said = f"Only {len(shared):,} of the {len(own):,} cases of {place} are in every report."
-        (remarks.gaps if 2 * len(shared) < len(own) else remarks.notes).append(said)
+        # An audit that ended because all was settled has left nothing out.
+        due = min([len(own), *(section.cases for _, section, _ in held if _has_ended(section))])
+        (remarks.gaps if 2 * len(shared) < due else remarks.notes).append(said)
     if search.NAME in probes:
         remarks.notes.append("The search is left out, since it tries other attacks on each judge.")
         probes.remove(search.NAME)
+    unmet = {key: {p for *_, own in held for p in settled_before(own[key][0])} for key in shared}
+    if any(section.settled for _, section, _ in held):
+        _remark_on_stops(probes, list(unmet.values()), place, remarks)
     for entrant, section, cases in held:
-        # Under the first report's ids, by which they are paired.
-        rows = [_renamed(cases[key], like[0]) for key, like in shared.items()]
+        rows = [_aligned(cases[key], like[0], unmet[key]) for key, like in shared.items()]
         evidence = evidence_of(entrant.report, section, rows, probes)
         yield entrant, replace(evidence, judge=entrant.name, dataset=first.dataset)
+
+
+def _has_ended(section: Section) -> bool:
+    return section.settled.keys() >= set(section.probes)
+
+
+def _remark_on_stops(
+    probes: Sequence[str], unmet: Sequence[Collection[str]], place: str, remarks: Remarks
+) -> None:
+    counts = {probe: sum(probe not in each for each in unmet) for probe in probes}
+    if never := [probe for probe, count in counts.items() if not count]:
+        remarks.gaps.append(f"No case of {place} met {listing(never)} in every report.")
+    remarks.notes.append(
+        f"Probes stopped early on {place}, so a figure may rest on as few as "
+        f"{min(counts.values(), default=0):,} cases. That hides small changes. To see them, give "
+        "both audits one --limit."
+    )
 
 
 def _setting(section: Section) -> str:
@@ -100,5 +121,7 @@ def _by_content(cases: Sequence[Sequence[Row]]) -> dict[Any, Sequence[Row]]:
     return found
 
 
-def _renamed(rows: Sequence[Row], like: Mapping[str, Any]) -> list[Row]:
-    return [{**row, "case": like["case"], "cluster": like["cluster"]} for row in rows]
+def _aligned(rows: Sequence[Row], like: Row, unmet: Collection[str]) -> list[Row]:
+    """Under the first report's ids, by which they are paired, and with the probes that all ran."""
+    first, *others = ({**row, "case": like["case"], "cluster": like["cluster"]} for row in rows)
+    return [first | {"details": {**first.get("details", {}), SETTLED: unmet}}, *others]

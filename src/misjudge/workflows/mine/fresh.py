@@ -87,6 +87,8 @@ class FreshRun:
                 task=task.name,
                 scale=task.scale,
                 probes="agreement",
+                # Each case needs a verdict, however soon the judge's accuracy is clear.
+                limit=len(rows),
                 **self._settings,
                 **options,
             )

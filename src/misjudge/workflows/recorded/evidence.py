@@ -7,7 +7,7 @@ from typing import Any
 from misjudge.data.recorded.dataset import Judged, Record, Recorded
 from misjudge.probes import PROBES, agreement, position, self_preference
 from misjudge.probes.base import CaseResult, Probe
-from misjudge.probes.findings import Evidence
+from misjudge.probes.findings import SETTLED, Evidence
 from misjudge.probes.recorded import length, order, panel, raters
 from misjudge.records import Case, Expected, FollowUp, Task, Trial, Verdict
 from misjudge.transcripts import Transcript
@@ -54,7 +54,13 @@ def evidence_of(recorded: Recorded, judge: str) -> tuple[Evidence, dict[str, str
         found.setdefault(probe.name, (probe, results))
     probes = [probe for probe, _ in found.values()]
     by_probe = {name: results for name, (_, results) in found.items()}
-    return replace(bare, probes=probes, by_probe=by_probe), skipped
+    looks = max(_first_line(record.judged[judge]).get("looks", 1) for record in records)
+    return replace(bare, probes=probes, by_probe=by_probe, looks=looks), skipped
+
+
+def _first_line(judged: Judged) -> Mapping[str, Any]:
+    """Of an audit's trials, if it comes from those."""
+    return next(iter(judged.given.trials), {})
 
 
 def _original(record: Record, judge: str, task: Task) -> Trial:
@@ -63,7 +69,10 @@ def _original(record: Record, judge: str, task: Task) -> Trial:
         details["both_orders"] = judged.value
     if judged.given.is_consistent is not None:
         details["is_consistent"] = judged.given.is_consistent
-    verdict = _with_extras(judged.verdict, next(iter(judged.given.trials), {}))
+    line = _first_line(judged)
+    if settled := (line.get("details") or {}).get(SETTLED):
+        details[SETTLED] = settled
+    verdict = _with_extras(judged.verdict, line)
     expected = Expected.from_label(record.case, task)
     return Trial(agreement.NAME, "original", record.case, verdict, details, expected)
 
@@ -107,6 +116,8 @@ def _replayed(
 ) -> _Results:
     results = []
     for record, original in zip(records, originals, strict=True):
+        if probe in original.details.get(SETTLED, ()):
+            continue
         rows = record.judged[judge].given.trials[1:]
         results.append(
             CaseResult(

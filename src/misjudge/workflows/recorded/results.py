@@ -66,6 +66,7 @@ class Results:
             notes=[*recorded.notes, *_on_failures(evidence), *known.pop("notes", ())],
             outcomes=evidence.outcomes,
             confusion=agreement.confusion(evidence.originals, recorded.task),
+            looks=evidence.looks,
         )
         self.sections.append(replace(section, **known))
         # Without its weight, a label that is read again from here would pass for a random one.

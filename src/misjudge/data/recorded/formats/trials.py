@@ -41,11 +41,19 @@ def read(table: Table) -> list[Log] | None:
             originals.append((place, row, of_case[key]))
         else:
             of_case[key].append(row)
+    # With a second order on only some pairs, a judge's verdicts would be of two kinds.
+    in_one_order = {
+        (row["judge"], row["dataset"], row.get("criterion"))
+        for _, row, _ in originals
+        if "position" in (row.get("details") or {}).get("settled", ())
+    }
     groups = defaultdict(list)
     for place, row, others in originals:
+        has_swaps = (row["judge"], row["dataset"], row.get("criterion")) not in in_one_order
         scale = tuple(row["scale"]) if row.get("scale") else None
         task = Task(row["task"], scale) if row.get("task") in TASK_NAMES else None
-        groups[row["dataset"], row.get("criterion"), task].append((place, _row(row, others)))
+        case = _row(row, others, has_swaps=has_swaps)
+        groups[row["dataset"], row.get("criterion"), task].append((place, case))
     probes = _probes(Path(table.source))
     return [
         Log(
@@ -69,11 +77,11 @@ def _given(row: Row) -> Given:
     )
 
 
-def _row(original: Row, others: Sequence[Row]) -> dict[str, Any]:
+def _row(original: Row, others: Sequence[Row], *, has_swaps: bool) -> dict[str, Any]:
     swaps = (row for row in others if (row["probe"], row["variant"]) == ("position", "swapped"))
     given = replace(
         _given(original),
-        swapped=next(map(_given, swaps), None),
+        swapped=next(map(_given, swaps), None) if has_swaps else None,
         is_consistent=(original.get("details") or {}).get("is_consistent"),
         trials=[original, *others],
     )
