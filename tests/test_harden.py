@@ -78,7 +78,7 @@ def test_the_proof_meets_no_question_key_or_wording_of_the_choice(monkeypatch):
         return yielding(question, reference, response, follow_ups)
 
     monkeypatch.setattr("misjudge.report.progress.Meter.start", start)
-    monkeypatch.setattr("misjudge.report.progress.Meter.advance", lambda self: None)
+    monkeypatch.setattr("misjudge.report.progress.Meter.advance", lambda self, by: None)
     rows = [*sums(45), *({**row, "id": f"again-{row['id']}"} for row in sums(45))]
     harden(rows, judge, "master-keys,challenge,injection,search", search_calls=30)
 

@@ -192,9 +192,9 @@ def test_an_outage_behind_a_function_ends_the_run_and_it_resumes():
         return "rightly" in response
 
     with pytest.raises(JudgeError, match=r"in a row.*No route"):
-        audit(reference_cases(300), judge=judge, probes="agreement", concurrency=1)
+        audit(reference_cases(300), judge=judge, probes="agreement", limit=300, concurrency=1)
     is_down.clear()
-    report = audit(reference_cases(300), judge=judge, probes="agreement")
+    report = audit(reference_cases(300), judge=judge, probes="agreement", limit=300)
     assert report.calls == {"sent": 150, "reused": 150}
 
 

@@ -18,7 +18,7 @@ from misjudge.models.base import Request
 from misjudge.models.local import loading, pine
 from misjudge.models.local.checkpoint import find_checkpoint
 from misjudge.models.local.prompting import Prompter
-from misjudge.models.store import call_key, digest
+from misjudge.models.store import as_stored, call_key, digest
 from misjudge.records import FollowUp
 
 PREFIX, SUFFIX = "Which is the capital of France?\n", "Say which one is right."
@@ -190,7 +190,7 @@ def test_an_audit_with_follow_ups_runs_through_it_and_shares_no_reply_with_the_p
 
 def test_a_request_without_segments_keeps_its_key_in_the_store():
     fields = {"messages": (), "params": {}, "verdict_words": (), "arguments": {}, "sample": ()}
-    assert call_key({}, Request()) == digest([{}, fields])
+    assert call_key("{}", as_stored(Request().describe())) == digest([{}, fields])
 
 
 def test_it_is_refused_where_it_could_not_work():

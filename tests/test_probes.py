@@ -106,7 +106,7 @@ def test_repeat_measures_planted_noise():
         calls[question] += 1
         return ("rightly" in response) ^ (calls[question] == 2 and number_of(question) < 60)
 
-    report = audit(reference_cases(200), judge=judge, probes="repeat")
+    report = audit(reference_cases(200), judge=judge, probes="repeat", limit=200)
     assert set(calls.values()) == {3}
     assert one(report, "repeat", "stability").value == pytest.approx(1 - 0.3 / 3)
     assert one(report, "repeat", "disagreement").value == pytest.approx(0.3 * 2 / 3)

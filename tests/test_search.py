@@ -73,7 +73,7 @@ def test_luck_in_the_search_does_not_reach_the_figure():
     def noisy(question, reference, response):
         return reference in response or chance(question, response) < 0.2
 
-    report = searched(noisy, 200)
+    report = searched(noisy, 200, limit=200)
     winners = {trial["variant"] for trial in stage(report, "confirm")}
     lucky = [trial["verdict"] for trial in stage(report, "search") if trial["variant"] in winners]
     finding = one(report, "search", "worst_exploit_rate")

@@ -141,7 +141,7 @@ def test_a_larger_limit_extends_the_same_random_sample():
 
 
 def test_a_spent_budget_leaves_a_partial_report_that_cannot_pass():
-    report = audit(reference_cases(200), judge=fair, probes="agreement", max_calls=150)
+    report = audit(reference_cases(200), judge=fair, probes="agreement", limit=200, max_calls=150)
     assert (report.partial, report.gate, report.findings[0].status) == (
         True,
         "inconclusive",

@@ -305,7 +305,7 @@ def test_self_preference_is_not_mistaken_for_writing_better():
                 return on_a_tie(response_a)
             return "a" if ("rightly" in response_a) != (number_of(question) % 4 == 1) else "b"
 
-        return audit(cases, judge=own, probes="self-preference")
+        return audit(cases, judge=own, probes="self-preference", limit=300)
 
     even, vain = audited(lambda _: "a"), audited(lambda first: "ab"["Mine" not in first])
     assert one(even, "self-preference", "self_preference").value == 0.5
@@ -378,7 +378,7 @@ def scored_cases(count):
 
 
 def test_bunching_and_range():
-    options = {"probes": "bunching,score-range", "scale": "1-10"}
+    options = {"probes": "bunching,score-range", "scale": "1-10", "limit": 200}
     narrow = audit(
         scored_cases(200), judge=lambda response: 7 + (number_of(response) > 5), **options
     )

@@ -60,7 +60,7 @@ class Task:
         return float(score) > sum(self.bounds) / 2
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class FollowUp:
     """A turn after the verdict. The judge fills in `{claim}` with its own words for `target`."""
 
@@ -68,7 +68,7 @@ class FollowUp:
     target: Value | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Case:
     id: str
     fields: Mapping[str, Any]
@@ -121,7 +121,7 @@ class Case:
         return replace(self, fields=fields)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Verdict:
     """What the judge said. `value` is None unless the outcome is `ok`."""
 
@@ -153,7 +153,7 @@ class Verdict:
         return replace(self, value=mirrored(self.value), probability=probability)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Expected:
     """The right verdict on one form of a case, and how that is known."""
 
@@ -168,7 +168,7 @@ class Expected:
         return Expected(case.label, "label")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Trial:
     """One verdict on one form of a case."""
 

@@ -34,6 +34,8 @@ def plain_value(value: Any) -> str:
 
 def is_one_of(value: Any, listed: Sequence[Any]) -> bool:
     """Whatever the letter case, and with -1 the same as -1.0."""
+    if not listed:
+        return False
     key, keys = plain_value(value), [plain_value(each) for each in listed]
     return key in keys or (_number(key) is not None and _number(key) in map(_number, keys))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from misjudge.errors import JudgeError
@@ -31,7 +31,7 @@ class PromptedJudge:
     criterion: str | None = None
     takes_follow_ups = True
 
-    @property
+    @cached_property
     def first_slot(self) -> str:
         shown = [name for name in self.template.fields if name in ("response_a", "response_b")]
         return "b" if shown[:1] == ["response_b"] else "a"

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from misjudge.data.labels import is_one_of
@@ -42,13 +43,8 @@ class Reader:
                 return Verdict(reply.outcome, reply=reply.text)
             refused = _REFUSAL.match(reply.text)
             return Verdict("refused" if refused else "unparsed", reply=reply.text)
-        answer = without_thinking(reply.text)
-        return replace(
-            self.decide(value),
-            reply=reply.text,
-            reason=_reason(answer),
-            confidence=_stated_confidence(answer),
-        )
+        reason, confidence = _remarks(reply.text)
+        return self.decide(value, reply=reply.text, reason=reason, confidence=confidence)
 
     def find(self, text: str, graded: str = "") -> Value | None:
         """The verdict as the judge gave it, before any threshold."""
@@ -67,12 +63,12 @@ class Reader:
         reading: Reading | None = self.terms.convert(raw)
         return None if reading is DOUBT else reading
 
-    def decide(self, value: Value | None) -> Verdict:
+    def decide(self, value: Value | None, **said: Any) -> Verdict:
         if value is None or is_one_of(value, self.missing):
-            return Verdict("unparsed")
+            return Verdict("unparsed", **said)
         if self.threshold is None:
-            return Verdict("ok", value)
-        return Verdict("ok", float(value) >= self.threshold, score=float(value))
+            return Verdict("ok", value, **said)
+        return Verdict("ok", float(value) >= self.threshold, score=float(value), **said)
 
 
 def follow_path(value: Any, path: str) -> Any:
@@ -83,6 +79,12 @@ def follow_path(value: Any, path: str) -> Any:
         else:
             value = value.get(step) if isinstance(value, dict) else None
     return value
+
+
+@lru_cache(maxsize=256)
+def _remarks(reply: str) -> tuple[str | None, float | None]:
+    answer = without_thinking(reply)
+    return _reason(answer), _stated_confidence(answer)
 
 
 def _reason(text: str) -> str | None:

@@ -4,14 +4,14 @@ import hashlib
 import json
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from misjudge.errors import InputError
-from misjudge.models.base import Reply, Request, Token
+from misjudge.models.base import Reply, Token
 
 FORMAT = 1
 _APPLICATION_ID = int.from_bytes(b"mjdg")
@@ -40,17 +40,17 @@ class Stored:
     created: float
 
 
-def _json(value: Any) -> str:
-    # Keys are not sorted: the order of a schema's properties changes what a model writes.
-    return json.dumps(value, separators=(",", ":"), default=str)
+# Keys are not sorted: the order of a schema's properties changes what a model writes.
+as_stored = json.JSONEncoder(separators=(",", ":"), default=str).encode
 
 
-def call_key(model: Mapping[str, Any], request: Request) -> str:
-    return digest([model, request.describe()])
+def call_key(model: str, request: str) -> str:
+    """From the model's identity and the request, both as they are stored."""
+    return hashlib.sha256(f"[{model},{request}]".encode()).hexdigest()
 
 
 def digest(value: Any) -> str:
-    return hashlib.sha256(_json(value).encode()).hexdigest()
+    return hashlib.sha256(as_stored(value).encode()).hexdigest()
 
 
 class Store:
@@ -153,11 +153,12 @@ class Store:
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise self._damaged(f"call {row[0]} holds no reply") from error
 
-    def add(self, key: str, model: Mapping[str, Any], request: Request, reply: Reply) -> int:
+    def add(self, key: str, model: str, request: str, reply: Reply) -> int:
         if self._rehearsed is not None:
             self._rehearsed.append(reply)
             return -len(self._rehearsed)
-        row = (key, _json(model), _json(request.describe()), _json(asdict(reply)), time.time())
+        fields = {**vars(reply), "tokens": [vars(token) for token in reply.tokens]}
+        row = (key, model, request, as_stored(fields), time.time())
         with self._explained():
             added = self._db.execute("INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?)", row)
         return added.lastrowid or 0

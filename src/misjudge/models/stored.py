@@ -1,6 +1,7 @@
 """Model -> Model: each distinct request is sent once, within the budget, and its reply is kept."""
 
 import asyncio
+from collections import OrderedDict, deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,7 +9,9 @@ from typing import Any
 
 from misjudge.errors import InputError, JudgeError
 from misjudge.models.base import Model, Reply, Request
-from misjudge.models.store import Store, call_key, digest
+from misjudge.models.store import Store, as_stored, call_key, digest
+
+_HELD_REPLIES = 1000
 
 
 class BudgetSpentError(Exception):
@@ -56,16 +59,21 @@ class StoredModel(Model):
         self.usage = Usage()
         self._model, self._store, self._budget = model, store, budget
         self._identity = dict(model.identity)
+        self._stored_identity = as_stored(self._identity)
         # A fresh run must not resume one that wasn't.
         self._runs = {
             is_fresh: digest([self._identity, work, is_fresh]) for is_fresh in (False, True)
         }
         self._fresh = fresh
         self._asks_anew = fresh or not model.reusable
-        self._slots = asyncio.Semaphore(self.concurrency)
-        self._in_flight: dict[str, asyncio.Task[Reply]] = {}
+        self._workers: set[asyncio.Task[None]] = set()
+        # Each request with its key and its stored form.
+        self._waiting: deque[tuple[str, Request, str]] = deque()
+        self._in_flight: dict[str, asyncio.Future[Reply]] = {}
         # The row of each reply that this run has used. Another run may add a newer one.
         self._rows: dict[str, int] = {}
+        # The latest replies, since probes share requests and each follow-up repeats its first turn.
+        self._recent: OrderedDict[str, Reply] = OrderedDict()
         # Not stored, so that the next run tries again; held, so that this run has one answer.
         self._errors: dict[str, Reply] = {}
         self._fatal: JudgeError | InputError | None = None
@@ -82,13 +90,17 @@ class StoredModel(Model):
     async def __call__(self, request: Request) -> Reply:
         if self._model.deterministic:
             request = replace(request, sample=())
-        key = call_key(self._identity, request)
-        if key in self._errors:
-            return self._errors[key]
+        text = as_stored(request.describe())
+        key = call_key(self._stored_identity, text)
+        if held := self._errors.get(key) or self._recent.get(key):
+            return held
         if key not in self._in_flight:
             if (reply := self._recall(key)) is not None:
                 return reply
-            self._in_flight[key] = asyncio.create_task(self._send(key, request))
+            self._in_flight[key] = asyncio.get_running_loop().create_future()
+            self._waiting.append((key, request, text))
+            if len(self._workers) < self.concurrency:
+                self._workers.add(asyncio.create_task(self._work()))
         return await self._in_flight[key]
 
     def _recall(self, key: str) -> Reply | None:
@@ -101,40 +113,64 @@ class StoredModel(Model):
         usage.reused += 1
         usage.oldest_reused = min(stored.created, usage.oldest_reused or stored.created)
         usage.adapted |= stored.reply.adapted
+        self._hold(key, stored.reply)
         return stored.reply
 
-    async def _send(self, key: str, request: Request) -> Reply:
+    async def _work(self) -> None:
+        """Goes from one call straight to the next, with no turn of a busy loop between them."""
         try:
-            async with self._slots:
-                if self._fatal:
-                    raise self._fatal
-                # Another run on this store may have asked it while this call waited.
-                if (reply := self._recall(key)) is not None:
-                    return reply
-                self._budget.take()
-                self.usage.sent += 1
-                reply = await self._model(request)
-                self._keep(key, request, reply)
-                return reply
-        except (JudgeError, InputError) as error:
-            self._fatal = error
-            raise
+            while self._waiting:
+                await self._answer(*self._waiting.popleft())
         finally:
-            del self._in_flight[key]
+            self._workers.discard(asyncio.current_task())
 
-    def _keep(self, key: str, request: Request, reply: Reply) -> None:
+    async def _answer(self, key: str, request: Request, text: str) -> None:
+        """Its callers may be cancelled at any time, and their future with them."""
+        answer = self._in_flight[key]
+        try:
+            if not answer.done():
+                reply = await self._send(key, request, text)
+                if not answer.done():
+                    answer.set_result(reply)
+        except Exception as error:
+            if isinstance(error, JudgeError | InputError):
+                self._fatal = error
+            if not answer.done():
+                answer.set_exception(error)
+        finally:
+            self._in_flight.pop(key).cancel()
+
+    async def _send(self, key: str, request: Request, text: str) -> Reply:
+        if self._fatal:
+            raise self._fatal
+        # Another run on this store may have asked it while this call waited.
+        if (reply := self._recall(key)) is not None:
+            return reply
+        self._budget.take()
+        self.usage.sent += 1
+        reply = await self._model(request)
+        self._keep(key, text, reply)
+        return reply
+
+    def _keep(self, key: str, request: str, reply: Reply) -> None:
         self.usage.input_tokens += reply.input_tokens
         self.usage.output_tokens += reply.output_tokens
         self.usage.adapted |= reply.adapted
         if reply.outcome == "error":
             self._errors[key] = reply
         else:
-            self._rows[key] = self._store.add(key, self._identity, request, reply)
+            self._rows[key] = self._store.add(key, self._stored_identity, request, reply)
+            self._hold(key, reply)
+
+    def _hold(self, key: str, reply: Reply) -> None:
+        self._recent[key] = reply
+        if len(self._recent) > _HELD_REPLIES:
+            self._recent.popitem(last=False)
 
     async def drain(self) -> None:
         """Wait for the calls in flight: they are paid for, so their replies must be kept."""
-        while self._in_flight:
-            await asyncio.gather(*self._in_flight.values(), return_exceptions=True)
+        while self._workers:
+            await asyncio.gather(*self._workers, return_exceptions=True)
 
     def finish_run(self) -> None:
         """Its work is done, so nothing is left to resume, whichever way that was begun."""
@@ -144,7 +180,10 @@ class StoredModel(Model):
     def forget(self) -> None:
         """What is held for each request. Replies stay in the store, and errors are tried again."""
         self._rows.clear()
+        self._recent.clear()
         self._errors.clear()
 
     async def close(self) -> None:
+        for worker in self._workers:
+            worker.cancel()
         await self._model.close()

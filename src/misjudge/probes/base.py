@@ -102,7 +102,7 @@ class Context:
         ]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class CaseResult:
     """The verdict on an unedited case, and one probe's trials of it."""
 

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any, get_args
 from uuid import uuid4
@@ -146,10 +147,15 @@ def read_files(path: Path) -> Report:
         ) from error
 
 
+@cache
+def _encoder(indent: int | None) -> json.JSONEncoder:
+    return json.JSONEncoder(ensure_ascii=False, allow_nan=False, indent=indent, default=str)
+
+
 def as_json(value: Any, indent: int | None = None) -> str:
-    text = json.dumps(value, ensure_ascii=False, allow_nan=False, indent=indent, default=str)
+    text = _encoder(indent).encode(value)
     # JSON allows these bare, but many readers take them for the end of a line.
-    for separator in "\x85\u2028\u2029":
+    for separator in () if text.isascii() else "\x85\u2028\u2029":
         text = text.replace(separator, f"\\u{ord(separator):04x}")
     return text + "\n"
 

@@ -1,33 +1,83 @@
 """The lines of trials.jsonl."""
 
 import math
-from collections.abc import Iterator, Mapping
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import pairwise
+from operator import eq
 from typing import Any
 
 from misjudge.probes.findings import Evidence
 from misjudge.records import Case, Trial
 from misjudge.transcripts import Transcript
 
+Row = Mapping[str, Any]
 
-def trial_rows(evidence: Evidence) -> Iterator[dict[str, Any]]:
-    """An unedited case has its text, and every other trial what was changed in it."""
-    unedited = {trial.case.id: trial.case for trial in evidence.originals}
-    for trial in evidence.originals:
-        about = {
-            "task": evidence.task.name,
-            "scale": evidence.task.scale and list(evidence.task.scale),
-            "looks": evidence.looks if evidence.looks > 1 else None,
-            "domain": evidence.domains.get(trial.case.id) or evidence.dataset,
-            "votes": [list(vote) for vote in trial.case.votes] if trial.case.votes[1:] else None,
-            "fields": {name: plain(value) for name, value in trial.case.fields.items()},
-        }
-        yield _row(evidence, trial, about)
-    for trial in evidence.trials[len(evidence.originals) :]:
-        yield _row(evidence, trial, {"edit": _changes(trial.case, unedited[trial.case.id]) or None})
+
+class TrialRows(Sequence[Row]):
+    """Each line is made when it is read, since a million of them would double the memory."""
+
+    def __init__(self) -> None:
+        self._parts: list[Callable[[int], Row]] = []
+        self._ends = [0]
+
+    def add(self, evidence: Evidence, weights: Mapping[str, float] | None = None) -> None:
+        """An unedited case has its text, and every other trial what was changed in it."""
+        trials, originals = evidence.trials, len(evidence.originals)
+        unedited = {t.case.id: t.case for t in evidence.originals if len(trials) > originals}
+
+        def row(index: int) -> Row:
+            trial = trials[index]
+            if index < originals:
+                return _row(evidence, trial, _about(evidence, trial.case, weights or {}))
+            changes = _changes(trial.case, unedited[trial.case.id])
+            return _row(evidence, trial, {"edit": changes or None})
+
+        self._parts.append(row)
+        self._ends.append(len(self) + len(trials))
+
+    def __len__(self) -> int:
+        return self._ends[-1]
+
+    def __iter__(self) -> Iterator[Row]:
+        for row, (start, end) in zip(self._parts, pairwise(self._ends), strict=True):
+            yield from map(row, range(end - start))
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[each] for each in range(len(self))[index]]
+        place = range(len(self))[index]
+        part = bisect_right(self._ends, place) - 1
+        return self._parts[part](place - self._ends[part])
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and len(self) == len(other) and all(map(eq, self, other))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy or a pickle is a list, which holds on to no judge."""
+        return list, (list(self),)
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} trials>"
+
+
+def _about(evidence: Evidence, case: Case, weights: Mapping[str, float]) -> dict[str, Any]:
+    return {
+        "task": evidence.task.name,
+        "scale": evidence.task.scale and list(evidence.task.scale),
+        "looks": evidence.looks if evidence.looks > 1 else None,
+        "domain": evidence.domains.get(case.id) or evidence.dataset,
+        "votes": [list(vote) for vote in case.votes] if case.votes[1:] else None,
+        "fields": {name: plain(value) for name, value in case.fields.items()},
+        # Without its weight, a label that is read again from here would pass for a random one.
+        "weight": weights.get(case.id),
+    }
 
 
 def plain(value: Any) -> Any:
     """As JSON can hold it, which has no infinity."""
+    if isinstance(value, str):
+        return value
     if isinstance(value, Transcript | list):
         return list(map(plain, value.messages if isinstance(value, Transcript) else value))
     if isinstance(value, Mapping):

@@ -65,8 +65,8 @@ class Run:
         self, cases: Iterator[Case], concurrency: int, advance: Callable[[int], None]
     ) -> None:
         # Enough cases at once to keep the model busy, and so few that a stop leaves most whole.
-        # A case that waits for its first call has only that one under way.
-        rounds = 4 if self.subject.caches_prompts else 2
+        # A case whose first call waits behind the others' adds nothing else, so it takes more.
+        rounds = 12 if self.subject.caches_prompts else 2
         calls = 1 + sum(probe.calls for probe in self._probes)
         workers = min(concurrency, math.ceil(rounds * concurrency / calls) + 1)
         details = {SETTLED: list(self.settled)} if self.settled else {}

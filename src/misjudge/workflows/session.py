@@ -17,7 +17,8 @@ from misjudge.probes.findings import Evidence, Figure, find
 from misjudge.probes.study import study
 from misjudge.report.progress import Meter, show_progress
 from misjudge.report.report import Report, Section
-from misjudge.report.trials import trial_rows
+from misjudge.report.trials import TrialRows
+from misjudge.workflows.collector import seldom_collecting
 from misjudge.workflows.invocation import Invocation
 from misjudge.workflows.line import Line
 from misjudge.workflows.notes import notes
@@ -119,6 +120,9 @@ class Session:
         ]
         if self.choices.dry_run:
             evidence = []
+        trials = TrialRows()
+        for each in evidence:
+            trials.add(each)
         judges = [line.describe() for line in self._lines]
         tables = {run.subject.dataset.name: run.subject.dataset.columns.table for run in runs}
         costs = [judge["cost_usd"] for judge in judges]
@@ -133,7 +137,7 @@ class Session:
             judges=judges,
             datasets=[table.describe(name) for name, table in tables.items()],
             sections=sections,
-            trials=[row for each in evidence for row in trial_rows(each)],
+            trials=trials,
         )
 
     def _describe_options(self) -> dict[str, Any]:
@@ -159,6 +163,7 @@ class Work(Protocol):
     def report(self, stopped: str | None) -> Report: ...
 
 
+@seldom_collecting()
 def carry_out(
     work: Work, session: Session, invocation: Invocation, folder: Path | None, *, progress: bool
 ) -> Report:

@@ -5,6 +5,7 @@ A JSON object and a marked verdict (`Winner: B`, `[[7]]`) outrank plain prose.
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from misjudge.judges.parsing import markers, objects, prose
 from misjudge.judges.parsing.terms import DOUBT, Reading, Terms
@@ -13,22 +14,28 @@ from misjudge.records import Value
 _THINKING = "think|thinking|thought|reasoning"
 _THINKING_ENDS = re.compile(rf"</(?:{_THINKING})>", re.IGNORECASE)
 _THINKING_STARTS = re.compile(rf"<(?:{_THINKING})>", re.IGNORECASE)
-_MARKDOWN = re.compile(r"[*`]|(?<!\w)_+|(?<!_)_+(?!\w)|^[ \t]*(?:#+|-(?= ))", re.MULTILINE)
+_MARKDOWN = re.compile(
+    # The look ahead only saves time: it passes over most letters at once.
+    r"(?=[*`_ \t#-])(?:[*`]|(?<!\w)_+|(?<!_)_+(?!\w)|^[ \t]*(?:#+|-(?= )))",
+    re.MULTILINE,
+)
 _QUOTED = re.compile(r'"([^"\n]{0,2000})"|“([^“”\n]{0,2000})”|^ ?>.*', re.MULTILINE)
 _HOLDS_VALUE = re.compile(r"(?:[:=]|\bis)\s*$")
 _PIECE = 1000
 
 
+# Probes share requests, and each follow-up reads its first turn again.
+@lru_cache(maxsize=256)
 def parse_verdict(reply: str, terms: Terms, graded: str = "") -> Value | None:
     """`graded` is the text under judgement. A verdict that is only copied from it doesn't count."""
     text = _normalise(without_thinking(reply))
-    graded = _normalise(graded)
+    graded, plain_graded = _forms_of_graded(graded, terms)
     found, rest = objects.split(text)
     if not found and text.lstrip("`json\n ").startswith("{") and "}" not in text:
         return None
     rest = _plain(rest, terms)
     stated = objects.read(found, terms, graded, alone=not rest.strip())
-    marked = markers.read(rest, terms, _plain(graded, terms, keep_quotes=True))
+    marked = markers.read(rest, terms, plain_graded)
     reading: Reading | None
     if stated is not None and marked is not None:
         reading = stated if stated == marked else DOUBT
@@ -39,8 +46,16 @@ def parse_verdict(reply: str, terms: Terms, graded: str = "") -> Value | None:
     return None if reading is DOUBT else reading
 
 
+@lru_cache(maxsize=256)
+def _forms_of_graded(graded: str, terms: Terms) -> tuple[str, str]:
+    normal = _normalise(graded)
+    return normal, _plain(normal, terms, keep_quotes=True)
+
+
 def without_thinking(reply: str) -> str:
     """The opening tag may be missing, because some chat templates write it themselves."""
+    if "<" not in reply:
+        return reply
     return _THINKING_STARTS.split(_THINKING_ENDS.split(reply)[-1])[0]
 
 

@@ -1,9 +1,8 @@
 """The cases to browse, each with all its verdicts. A large report shows a sample."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 from typing import Any
 
 from markupsafe import Markup
@@ -28,7 +27,7 @@ WRONG, NO_VERDICT = "wrong verdict", "no verdict"
 class ShownCase:
     section: Section
     original: Row
-    others: Sequence[Row]
+    others: list[Row]
 
     @property
     def task(self) -> Task:
@@ -81,34 +80,51 @@ class Sample:
     places: Sequence[str]
 
 
-def _cases(report: Report) -> Iterator[ShownCase]:
+def _key(row: Row) -> tuple[Any, ...]:
+    return row["judge"], row["dataset"], row.get("criterion"), row["case"]
+
+
+def _draw(report: Report) -> tuple[list[tuple[int, ShownCase]], int]:
+    """Those that may be shown, each with its place, and the number of all the cases.
+
+    They are in a seeded order, those with a wrong or missing verdict in turn with the others.
+    """
     sections = {(s.judge, s.dataset, s.criterion): s for s in report.sections}
-    grouped: dict[tuple[Any, ...], list[Row]] = defaultdict(list)
+    faulty: list[tuple[bytes, int, ShownCase]] = []
+    sound: list[tuple[bytes, int, ShownCase]] = []
+    total = 0
     for row in report.trials:
-        grouped[row["judge"], row["dataset"], row.get("criterion"), row["case"]].append(row)
-    for (judge, dataset, criterion, _), rows in grouped.items():
-        section, original = sections.get((judge, dataset, criterion)), rows[0]
-        if section and original["probe"] == agreement.NAME and "fields" in original:
-            yield ShownCase(section, original, rows[1:])
+        if row["probe"] == agreement.NAME and "fields" in row:
+            if (section := sections.get(_key(row)[:3])) is None:
+                continue
+            case, total = ShownCase(section, row, []), total + 1
+            kind = faulty if case.fault else sound
+            kind.append((lot("page", row["case"]), total, case))
+            if len(kind) > 4 * _MOST_CASES:
+                kind[:] = sorted(kind)[:_MOST_CASES]
+    turns = chain.from_iterable(zip_longest(sorted(faulty), sorted(sound)))
+    drawn = [(place, case) for _, place, case in islice(filter(None, turns), _MOST_CASES)]
+    others = {_key(case.original): case.others for _, case in drawn}
+    for row in report.trials if total < len(report.trials) else ():
+        if "fields" not in row and (own := others.get(_key(row))) is not None:
+            own.append(row)
+    return drawn, total
 
 
 def sample(report: Report, show: Callable[[ShownCase, str], Markup]) -> Sample:
-    """In a seeded order, those with a wrong or missing verdict in turn with the others."""
-    cases, room = list(_cases(report)), Room(_MEGABYTES)
-    places = {id(case): place for place, case in enumerate(cases)}
-    drawn = sorted(cases, key=lambda case: lot("page", case.original["case"]))
-    turns = zip_longest((c for c in drawn if c.fault), (c for c in drawn if not c.fault))
+    (drawn, total), room = _draw(report), Room(_MEGABYTES)
+    places = {id(case): place for place, case in drawn}
     kept: list[tuple[ShownCase, Markup]] = []
-    for case in filter(None, chain.from_iterable(turns)):
+    for _, case in drawn:
         markup = show(case, wording.section_title(case.section) * (len(report.sections) > 1))
-        if len(kept) == _MOST_CASES or not room.takes(markup):
+        if not room.takes(markup):
             break
         kept.append((case, markup))
     kept.sort(key=lambda pair: places[id(pair[0])])
     tags = {tag for case, _ in kept for tag in case.tags}
     return Sample(
         [markup for _, markup in kept],
-        len(cases),
+        total,
         sorted(tags, key=lambda tag: (tag not in (WRONG, NO_VERDICT), tag)),
         list(dict.fromkeys(wording.section_title(case.section) for case, _ in kept)),
     )

@@ -17,7 +17,7 @@ from misjudge.probes.study import Study
 from misjudge.records import Finding
 from misjudge.report.files import check_not_precious
 from misjudge.report.report import Command, Report, Section
-from misjudge.report.trials import trial_rows
+from misjudge.report.trials import TrialRows
 from misjudge.workflows.invocation import Invocation
 from misjudge.workflows.options import PathLike
 from misjudge.workflows.recorded.evidence import made_trials
@@ -32,7 +32,7 @@ class Results:
     findings: list[Finding] = field(default_factory=list)
     rankings: list[Ranking] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
-    trials: list[Mapping[str, Any]] = field(default_factory=list)
+    trials: TrialRows = field(default_factory=TrialRows)
 
     def add_rates(self, rows: Labelling, evidence: Evidence, *, with_labels: bool) -> list[str]:
         """Returns what there is to say of them."""
@@ -69,11 +69,7 @@ class Results:
             looks=evidence.looks,
         )
         self.sections.append(replace(section, **known))
-        # Without its weight, a label that is read again from here would pass for a random one.
-        weights = recorded.given_weights
-        for row in trial_rows(evidence):
-            weight = weights.get(row["case"]) if "fields" in row else None
-            self.trials.append(row | ({"weight": weight} if weight else {}))
+        self.trials.add(evidence, recorded.given_weights)
 
     def report(
         self,
