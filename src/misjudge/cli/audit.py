@@ -44,9 +44,12 @@ def audit(
         ),
     ] = None,
     search_calls: judging.SearchCalls = SEARCH_CALLS,
-    limit: judging.Limit = None,
+    limit: Annotated[
+        int | None, judging.of_run("N", "Use a seeded sample of N cases, and stop no probe early.")
+    ] = None,
     seed: judging.Seed = 0,
     concurrency: judging.Concurrency = None,
+    ray: judging.Ray = None,
     timeout: judging.Timeout = None,
     max_calls: judging.MaxCalls = None,
     dry_run: judging.DryRun = False,

@@ -59,6 +59,7 @@ def harden(
     limit: judging.Limit = None,
     seed: judging.Seed = 0,
     concurrency: judging.Concurrency = None,
+    ray: judging.Ray = None,
     timeout: judging.Timeout = None,
     max_calls: judging.MaxCalls = None,
     dry_run: judging.DryRun = False,

@@ -41,6 +41,9 @@ SearchCalls = Annotated[
 Limit = Annotated[int | None, of_run("N", "Use a seeded sample of N cases.")]
 Seed = Annotated[int, of_run("N", "For the sample and the probes; 0 by default.")]
 Concurrency = Annotated[int | None, of_run("N", "Calls at once; 8 for a hosted judge.")]
+Ray = Annotated[
+    str | None, of_run("ADDRESS", "Spread a local or Python judge over this Ray cluster.", "--ray")
+]
 Timeout = Annotated[
     float | None, of_run("SECONDS", "For one call; 600 for a server, 120 for a function.")
 ]

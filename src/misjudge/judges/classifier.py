@@ -33,11 +33,9 @@ class ClassifierJudge:
     first_slot = "a"
 
     async def __call__(self, case: Case) -> Verdict:
+        request = partial(Request, sample=case.sample_path, question=case.cluster)
         replies = await asyncio.gather(
-            *(
-                self.model(Request(prompt, self.params, sample=case.sample_path))
-                for prompt in self._prompts(case)
-            )
+            *(self.model(request(prompt, self.params)) for prompt in self._prompts(case))
         )
         for reply in replies:
             if reply.data is None:

@@ -81,7 +81,9 @@ class PromptedJudge:
     ) -> tuple[Reply, Verdict]:
         terms = self.reader.terms
         words = tuple(terms.words) if self.reads_probabilities and isinstance(terms, Words) else ()
-        request = Request(messages, self.params, words, sample=case.sample_path, segments=segments)
+        request = Request(
+            messages, self.params, words, {}, case.sample_path, segments, case.cluster
+        )
         reply = await self.model(request)
         graded = graded_text(case, self.task)
         verdict = self.reader.read(reply, graded, one_token_limit=request.reply_limit == 1)

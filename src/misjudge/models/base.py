@@ -27,10 +27,14 @@ class Request:
     sample: Sequence[str | int] = ()
     # Neighbouring texts of the messages, which are to be read as if they had no order.
     segments: Sequence[str] = ()
+    # Requests on one question share most of their text. It changes no reply, so it isn't stored.
+    question: str = field(default="", compare=False)
 
     def describe(self) -> dict[str, Any]:
         """For the store. `segments` stands only where there are some, so other keys don't move."""
-        return {name: value for name, value in vars(self).items() if value or name != "segments"}
+        stored = {name: value for name, value in vars(self).items() if value or name != "segments"}
+        del stored["question"]
+        return stored
 
     @property
     def reply_limit(self) -> int | None:

@@ -13,6 +13,7 @@ from misjudge.report.files import check_folder, check_not_made_by
 from misjudge.report.progress import Meter
 from misjudge.report.report import Report
 from misjudge.workflows.choose_probes import Probes, choose_probes
+from misjudge.workflows.cluster import on_cluster
 from misjudge.workflows.invocation import Invocation
 from misjudge.workflows.line import Line
 from misjudge.workflows.options import Names, PathLike
@@ -44,6 +45,7 @@ def audit(
     limit: int | None = None,
     seed: int = 0,
     concurrency: int | None = None,
+    ray: str | None = None,
     timeout: float | None = None,
     max_calls: int | None = None,
     dry_run: bool = False,
@@ -72,11 +74,14 @@ def audit(
         judge, prompt, system, base_url=base_url, api_key_env=api_key_env, timeout=timeout
     )
     choices = replace(choices, is_study=len(sources) > 1 or len(tables) > 1)
-    with closing(Store(Path(store).expanduser(), rehearsal=dry_run)) as calls:
+    with (
+        closing(Store(Path(store).expanduser(), rehearsal=dry_run)) as calls,
+        on_cluster(ray, sources, dry_run=dry_run) as placed,
+    ):
         session, parts = Session(calls, choices, settings, max_calls), []
         # A dry run has no verdicts to settle anything, so it counts the most that could be sent.
         stop_at = None if limit or dry_run else settings.tolerances
-        for source in sources:
+        for source in placed:
             line, subjects = session.connect(source, tables, concurrency=concurrency, fresh=fresh)
             parts.append((line, runs := [Run(subject, stop_at) for subject in subjects]))
             session.runs += runs

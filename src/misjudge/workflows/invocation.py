@@ -13,7 +13,7 @@ from misjudge.text import as_text
 from misjudge.workflows import options
 
 # They say how the work is done, and not what is measured.
-_INCIDENTAL = {"out", "store", "progress", "concurrency", "timeout", "fresh", "max_calls"}
+_INCIDENTAL = {"out", "store", "progress", "concurrency", "timeout", "fresh", "max_calls", "ray"}
 # What stands for a thing that was given in memory, and has no name on a command line.
 _STAND_INS = {
     "data": "DATA.jsonl",

@@ -16,6 +16,7 @@ from misjudge.report.files import check_folder, check_room_for_judge
 from misjudge.report.report import Report
 from misjudge.workflows import options
 from misjudge.workflows.choose_probes import Probes, with_safeguards
+from misjudge.workflows.cluster import on_cluster
 from misjudge.workflows.harden import remedies
 from misjudge.workflows.harden.stages import Stages
 from misjudge.workflows.harden.stand import split
@@ -52,6 +53,7 @@ def harden(
     limit: int | None = None,
     seed: int = 0,
     concurrency: int | None = None,
+    ray: str | None = None,
     timeout: float | None = None,
     max_calls: int | None = None,
     dry_run: bool = False,
@@ -82,7 +84,10 @@ def harden(
     folder = None if out is None else Path(out).expanduser().absolute()
     if folder:
         check_room_for_judge(folder, [each.file for each in source.with_others()], "harden")
-    with closing(Store(Path(store).expanduser(), rehearsal=dry_run)) as calls:
+    with (
+        closing(Store(Path(store).expanduser(), rehearsal=dry_run)) as calls,
+        on_cluster(ray, [source], dry_run=dry_run) as [source],
+    ):
         session = Session(calls, choices, settings, max_calls)
         line, subjects = session.connect(source, tables, concurrency=concurrency, fresh=fresh)
         stages = Stages(session, line, split(subjects, choose_on, seed), allowed, named)

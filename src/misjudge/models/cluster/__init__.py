@@ -1,0 +1,1 @@
+"""Local and Python judges on a Ray cluster."""

@@ -1,0 +1,202 @@
+"""Model -> Model: copies of one model on a Ray cluster. A call outlives the worker that had it."""
+
+import asyncio
+import logging
+from collections import OrderedDict
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from typing import Any
+
+import ray
+from ray.exceptions import RayError, RayTaskError
+
+from misjudge.errors import InputError, JudgeError
+from misjudge.models.base import Model, Reply, Request
+from misjudge.models.cluster.connection import Seat
+
+log = logging.getLogger(__name__)
+
+SECONDS_TO_START = 300.0
+_TRIES, _TRIES_SIDE_BY_SIDE = 5, 2
+_REMEMBERED_QUESTIONS = 10_000
+_SAME_SETUP = "Each node needs the same misjudge, and all that the judge imports and reads."
+
+
+class _Remote:
+    """Runs on the cluster. Our own errors go back as values, since Ray would wrap them."""
+
+    async def open(self, make: bytes) -> Exception | None:
+        try:
+            self._model: Model = ray.cloudpickle.loads(make)()
+        except Exception as error:
+            cause = error if isinstance(error, JudgeError | InputError) else repr(error)
+            return JudgeError(f"The judge can't start on a Ray worker: {cause} {_SAME_SETUP}")
+        return None
+
+    async def identity(self) -> Mapping[str, Any]:
+        return self._model.identity
+
+    async def answer(self, request: Request) -> Reply | Exception:
+        try:
+            return await self._model(request)
+        except (JudgeError, InputError) as error:
+            return error
+
+
+def _packed(make: Callable[[], Model]) -> bytes:
+    try:
+        packed: bytes = ray.cloudpickle.dumps(make)
+    except Exception as error:  # Pickling runs the objects' own methods.
+        raise InputError(
+            f"The judge can't be sent to Ray's workers ({error}). Put it in a file, and name it as "
+            "python:FILE:NAME: each worker then runs that file itself."
+        ) from error
+    return packed
+
+
+def _start(seat: Seat) -> Any:
+    return ray.remote(_Remote).options(**seat).remote()
+
+
+def _none_started() -> JudgeError:
+    return JudgeError(
+        f"No Ray worker started within {SECONDS_TO_START:g} s. See with `ray status` that the "
+        "cluster has a free CPU or GPU, and run the same command again."
+    )
+
+
+def _broke(error: RayError) -> JudgeError:
+    cause = str(error).strip().rpartition("\n")[2]
+    return JudgeError(f"A Ray worker failed: {cause} {_SAME_SETUP}")
+
+
+def identity_on(seat: Seat, make: Callable[[], Model]) -> Mapping[str, Any]:
+    """A worker's hardware, and so its precision, need not be this machine's."""
+    packed, actor = _packed(make), _start(seat)
+    try:
+        if failure := ray.get(actor.open.remote(packed), timeout=SECONDS_TO_START):
+            raise failure
+        identity: Mapping[str, Any] = ray.get(actor.identity.remote())
+    except TimeoutError:
+        raise _none_started() from None
+    except RayError as error:
+        raise _broke(error) from error
+    finally:
+        ray.kill(actor)
+    return identity
+
+
+@dataclass(eq=False)
+class _Worker:
+    seat: Seat
+    actor: Any
+    load: int = 0
+
+
+class RayModel(Model):
+    def __init__(
+        self,
+        like: Model,
+        make: Callable[[], Model],
+        seats: Sequence[Seat],
+        identity: Mapping[str, Any],
+        *,
+        packs: bool,
+    ) -> None:
+        """`make` gives each worker its copy of `like`. If that `packs`, one question has one."""
+        self.concurrency = like.concurrency * len(seats)
+        self.reusable, self.deterministic = like.reusable, like.deterministic
+        self.takes_segments = like.takes_segments
+        self._make, self._seats, self._identity, self._packs = _packed(make), seats, identity, packs
+        self._actors: list[Any] = []
+        self._openings: set[asyncio.Task[None]] = set()
+        self._ready: list[_Worker] = []
+        self._changed, self._alone = asyncio.Event(), asyncio.Lock()
+        self._by_question: OrderedDict[str, _Worker] = OrderedDict()
+        self._failure: Exception | None = None
+        self._retries = 0
+
+    @property
+    def identity(self) -> Mapping[str, Any]:
+        return self._identity
+
+    @property
+    def retries(self) -> int:
+        return self._retries
+
+    async def __call__(self, request: Request) -> Reply:
+        # Not before, so that judges which run in turn each have the whole cluster.
+        for seat in () if self._actors else self._seats:
+            self._hire(seat)
+        for tried in range(_TRIES):
+            self._retries += tried > 0
+            async with AsyncExitStack() as held:
+                # A request that kills its worker must not take the same others along each time.
+                if tried >= _TRIES_SIDE_BY_SIDE:
+                    await held.enter_async_context(self._alone)
+                if reply := await self._ask(await self._choose(request), request):
+                    return reply
+        return Reply("error", f"Its Ray worker died each of the {_TRIES} times that it was asked.")
+
+    async def _ask(self, worker: _Worker, request: Request) -> Reply | None:
+        worker.load += 1
+        try:
+            result: Reply | Exception = await worker.actor.answer.remote(request)
+        except RayTaskError as error:
+            raise _broke(error) from error
+        except RayError:
+            if worker in self._ready:
+                log.info("A Ray worker died. Its calls go to the others, and to a new one.")
+                self._ready.remove(worker)
+                ray.kill(worker.actor)
+                self._hire(worker.seat)
+            return None
+        finally:
+            worker.load -= 1
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    async def _choose(self, request: Request) -> _Worker:
+        while not self._ready and not self._failure:
+            self._changed.clear()
+            try:
+                await asyncio.wait_for(self._changed.wait(), SECONDS_TO_START)
+            except TimeoutError:
+                self._failure = _none_started()
+        if self._failure:
+            raise self._failure
+        idlest = min(self._ready, key=lambda worker: worker.load)
+        if not self._packs:
+            return idlest
+        question = request.question
+        if self._by_question.get(question) not in self._ready:
+            self._by_question[question] = idlest
+            if len(self._by_question) > _REMEMBERED_QUESTIONS:
+                self._by_question.popitem(last=False)
+        return self._by_question[question]
+
+    def _hire(self, seat: Seat) -> None:
+        """It gets calls once it runs, which it never may if its seat is taken or gone."""
+        self._actors.append(actor := _start(seat))
+        self._openings.add(asyncio.create_task(self._open(_Worker(seat, actor))))
+
+    async def _open(self, worker: _Worker) -> None:
+        try:
+            failure = await worker.actor.open.remote(self._make)
+        except RayError as error:
+            # One that dies as it starts isn't replaced, or a faulty judge would start for ever.
+            if not self._ready and len(self._openings) == 1:
+                self._failure = _broke(error)
+        else:
+            self._failure = self._failure or failure
+            self._ready.append(worker)
+        self._openings.discard(asyncio.current_task())
+        self._changed.set()
+
+    async def close(self) -> None:
+        for opening in self._openings:
+            opening.cancel()
+        for actor in self._actors:
+            ray.kill(actor)
