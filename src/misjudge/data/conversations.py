@@ -53,6 +53,8 @@ def _transcripts(
         cells = [_parsed(cell) for cell in cells]
     found = {}
     for index, cell in enumerate(cells):
+        if isinstance(cell, str) and not is_named:
+            continue
         where = f"{table.source}, {table.places[index]}, column '{column}'"
         if is_named and isinstance(cell, str) and _MESSAGES.match(cell):
             raise InputError(

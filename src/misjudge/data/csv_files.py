@@ -10,7 +10,7 @@ from typing import Any
 
 from misjudge import limits
 from misjudge.data.decoding import decode
-from misjudge.data.grids import HEADER_WITHIN, Line, filled, find_header, named_rows
+from misjudge.data.grids import HEADER_WITHIN, Line, find_header, named_rows
 from misjudge.data.reading import File, Placed, within_row_limit
 from misjudge.errors import InputError
 
@@ -53,7 +53,7 @@ def _lines(text: str, source: str, **style: Any) -> Iterator[Line]:
     reader, number = csv.reader(io.StringIO(text, newline=""), **style), 1
     try:
         for cells in within_row_limit(reader, source):
-            if filled(cells):
+            if any(map(str.strip, cells)):
                 yield f"line {number}", cells
             number = reader.line_num + 1
     except csv.Error as error:

@@ -74,6 +74,8 @@ def make_dataset(
 
 def field_value(name: str, value: Any) -> Any:
     """A list of references or of passages stays a list, which is what a function expects."""
+    if isinstance(value, str):
+        return value
     is_kept = isinstance(value, list | dict) and not name.startswith("response")
     if is_kept or isinstance(value, Transcript) or name not in TEXT_FIELDS:
         return value
@@ -148,32 +150,37 @@ def _labels(
 
 def question_clusters(fields: Sequence[Mapping[str, Any]]) -> list[str]:
     """Named by content, because a cluster is part of a call's key and rows may be reordered."""
-    questions = [[_question(values), as_text(values.get("context"))] for values in fields]
-    is_one_question = all(question == questions[0] for question in questions)
+    questions = [(_question(values), as_text(values.get("context"))) for values in fields]
+    names = {each: _hashed(json.dumps(each)) for each in dict.fromkeys(questions)}
     clusters, seen = [], Counter[str]()
     for question, values in zip(questions, fields, strict=True):
-        content = json.dumps(question)
-        if is_one_question or not any(question):
-            # Then the responses are what was sampled, each on its own.
-            content = json.dumps([as_text(values.get(name)) for name in TEXT_FIELDS])
-            seen[content] += 1
-            content += str(seen[content])
-        clusters.append(hashlib.sha256(content.encode()).hexdigest()[:16])
+        if len(names) > 1 and any(question):
+            clusters.append(names[question])
+            continue
+        # With one question or none, the responses are what was sampled, each on its own.
+        content = json.dumps([as_text(values.get(name)) for name in TEXT_FIELDS])
+        seen[content] += 1
+        clusters.append(_hashed(f"{content}{seen[content]}"))
     return clusters
 
 
+def _hashed(content: str) -> str:
+    return hashlib.sha256(content.encode()).hexdigest()[:16]
+
+
 def _question(fields: Mapping[str, Any]) -> str:
+    if "question" in fields:
+        return as_text(fields["question"])
     chats = [v for k, v in fields.items() if k.startswith("response") and isinstance(v, Transcript)]
-    if chats and "question" not in fields:
-        return str(Transcript(opening(chats)))
-    return as_text(fields.get("question"))
+    return str(Transcript(opening(chats))) if chats else ""
 
 
 def group_names(columns: Columns, column: str, ids: Sequence[str]) -> dict[str, str]:
     written = [as_text(row.get(column)).strip() for row in columns.table.rows]
     # "Legal" and "legal " are one slice, under the commoner spelling.
-    spellings = {plain_value(text): text for text, _ in reversed(Counter(written).most_common())}
-    return {each: spellings[plain_value(text)] for each, text in zip(ids, written, strict=True)}
+    plain = {text: plain_value(text) for text, _ in reversed(Counter(written).most_common())}
+    spellings = {key: text for text, key in plain.items()}
+    return {each: spellings[plain[text]] for each, text in zip(ids, written, strict=True)}
 
 
 def slice_values(columns: Columns, name: str, ids: Sequence[str]) -> dict[str, str]:

@@ -49,15 +49,19 @@ def named_rows(lines: Sequence[Line], file: File) -> Iterator[Placed]:
         if name or any(filled(cells[index : index + 1]) for _, cells in body)
     }
     refuse_repeats(f"{file.source}, {top}", list(columns.values()))
+    plain_names = [(len(name) + 9, plain_name(name)) for name in names]
     for place, cells in body:
-        if _is_header(cells, names):
+        if _is_header(cells, plain_names):
             raise InputError(f"{file.source}, {place}: the header is there again. Remove it.")
         yield place, {name: cells[index] for index, name in columns.items()}
 
 
-def _is_header(cells: Sequence[Any], names: Sequence[str]) -> bool:
-    pairs = zip(cells, names, strict=False)
-    return all(len(str(a)) < len(b) + 9 and plain_name(str(a)) == plain_name(b) for a, b in pairs)
+def _is_header(cells: Sequence[Any], names: Sequence[tuple[int, str]]) -> bool:
+    """Each name comes with a length that no spelling of it reaches."""
+    for cell, (too_long, name) in zip(cells, names, strict=False):
+        if len(str(cell)) >= too_long or plain_name(str(cell)) != name:
+            return False
+    return True
 
 
 def _check_widths(body: Sequence[Line], names: Sequence[str], source: str) -> None:

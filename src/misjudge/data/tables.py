@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,8 @@ from misjudge.records import Task
 Row = Mapping[str, Any]
 
 _SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".parquet")
+_PLAIN = frozenset((bool, int, type(None)))
+_AT_A_TIME = 1000
 
 
 @dataclass(frozen=True)
@@ -45,8 +48,13 @@ class Table:
 
     @cached_property
     def digest(self) -> str:
-        content = json.dumps(self.rows, sort_keys=True, default=str)
-        return "sha256:" + hashlib.sha256(content.encode()).hexdigest()
+        """Of the rows as one JSON list, which is never held whole."""
+        digest = hashlib.sha256(b"[")
+        for start in range(0, len(self.rows), _AT_A_TIME):
+            part = json.dumps(self.rows[start : start + _AT_A_TIME], sort_keys=True, default=str)
+            digest.update(f"{', ' if start else ''}{part[1:-1]}".encode())
+        digest.update(b"]")
+        return f"sha256:{digest.hexdigest()}"
 
     def describe(self, name: str) -> dict[str, Any]:
         """For report.json, where a data set goes by `name`."""
@@ -138,7 +146,7 @@ def _merge_spellings(rows: Sequence[dict[str, Any]]) -> list[str]:
     """The columns. "Label" in some rows and "label" in the others are one."""
     first: dict[str, str] = {}
     columns = []
-    for column in dict.fromkeys(column for row in rows for column in row):
+    for column in dict.fromkeys(chain.from_iterable(rows)):
         usual = first.setdefault(plain_name(column), column)
         if usual == column or any(usual in row and column in row for row in rows):
             columns.append(column)
@@ -154,6 +162,8 @@ class _BadCellError(ValueError):
 
 def _cell(value: Any, depth: int = 0) -> Any:
     """In Python's own types, all the way down."""
+    if type(value) in _PLAIN or (type(value) is str and len(value) <= limits.CELL_CHARACTERS):
+        return value
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, bytes):

@@ -75,10 +75,10 @@ def summarise(results: Sequence[CaseResult], task: Task) -> Iterator[Measure]:
         yield from _scores(labelled, task)
     elif labelled:
         yield from _classes(labelled, task)
-    for outcome in OUTCOMES:
-        seen = [(trial.case, trial.verdict.outcome == outcome) for trial in originals]
-        if any(hit for _, hit in seen):
-            yield average("outcome_share", seen, slice={"outcome": outcome})
+    occurred = {trial.verdict.outcome for trial in originals}
+    for outcome in (each for each in OUTCOMES if each in occurred):
+        seen = ((trial.case, trial.verdict.outcome == outcome) for trial in originals)
+        yield average("outcome_share", seen, slice={"outcome": outcome})
 
 
 def _classes(trials: Sequence[Trial], task: Task) -> Iterator[Measure]:

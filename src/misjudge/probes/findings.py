@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from misjudge.probes import PROBES, agreement, health, recorded
 from misjudge.probes.base import CaseResult, Metric, Probe
@@ -18,6 +18,8 @@ from misjudge.stats.looks import looked_at
 _WHOLE = {"protocol", "criterion", "confidence", "ties"}
 # In the details of an unedited trial: the probes that had stopped before its case.
 SETTLED = "settled"
+
+_OfCase = TypeVar("_OfCase", Trial, CaseResult)
 
 
 @dataclass(frozen=True)
@@ -121,26 +123,33 @@ def undecided(evidence: Evidence, tolerances: Mapping[str, float]) -> Iterator[F
             measure = replace(measure, estimate=estimate, looks=evidence.looks)
         return Figure(finding_of(evidence, probe.name, measure, by, rule), measure, rule, cases)
 
-    for by, ids in _groups(evidence):
-        originals = [trial for trial in evidence.originals if trial.case.id in ids]
+    for by, part in _groups(evidence):
+        originals = part.originals
         for measure in health.missing_verdicts(
             originals, evidence.task, always=evidence.is_compared and not by
         ):
             yield figure(agreement.PROBE, measure, by, len(originals))
         for probe in evidence.probes:
-            results = [result for result in evidence.by_probe[probe.name] if result.case.id in ids]
+            results = part.by_probe[probe.name]
             for measure in probe.summarise(results, evidence.task) if results else ():
                 yield figure(probe, measure, by, len(results))
 
 
-def _groups(evidence: Evidence) -> Iterator[tuple[dict[str, str], set[str]]]:
-    ids = {trial.case.id for trial in evidence.originals}
-    yield {}, ids
+def _groups(evidence: Evidence) -> Iterator[tuple[dict[str, str], Evidence]]:
+    yield {}, evidence
     for column, values in evidence.slices.items():
-        members = defaultdict(set)
-        for case_id in ids:
-            members[values[case_id]].add(case_id)
-        yield from (({column: value}, members[value]) for value in sorted(members))
+        originals = _by_value(evidence.originals, values)
+        results = {name: _by_value(own, values) for name, own in evidence.by_probe.items()}
+        for value in sorted(originals):
+            by_probe = {name: own[value] for name, own in results.items()}
+            yield {column: value}, replace(evidence, originals=originals[value], by_probe=by_probe)
+
+
+def _by_value(items: Sequence[_OfCase], values: Mapping[str, str]) -> dict[str, list[_OfCase]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[values[item.case.id]].append(item)
+    return groups
 
 
 def finding_of(

@@ -9,11 +9,13 @@ from misjudge.data.labels import Meanings, UnexplainedLabelError, as_number, is_
 from misjudge.data.recorded.dataset import Judged, Reading
 from misjudge.data.recorded.fields import Fields
 from misjudge.data.recorded.log import Given, Log
-from misjudge.data.recorded.matching import cells
+from misjudge.data.recorded.matching import cells, text_in
 from misjudge.data.tables import Row
 from misjudge.errors import InputError
 from misjudge.records import Task, Value, Verdict
 from misjudge.text import as_text
+
+_BARE = frozenset((str, bool, int, float, type(None)))
 
 
 def read_cell(
@@ -52,6 +54,10 @@ class CellReader:
         self._models = [fields.columns.of_field.get(f"model_{side}") for side in "ab"]
         # Judges that say 1 or 0 beside others' scores, and would never reach the threshold.
         self.uncut = self._binary_judges() if (self._verdicts.threshold or 0) > 1 else []
+        # Where no other cell bears on a verdict, each distinct one is read just once.
+        others = (fields.swapped, fields.probabilities, fields.reply, *self._models)
+        self._stands_alone = not any(others)
+        self._known: dict[tuple[str, type, Any], Judged] = {}
 
     def _meanings(self, given: Meanings) -> Meanings:
         if given.threshold is None:
@@ -67,7 +73,7 @@ class CellReader:
             for name, column in self._fields.verdicts.items():
                 cell = row.get(column)
                 number = as_number(cell.value if isinstance(cell, Given) else cell)
-                numbers[name or cells(row, [self._fields.judge])[0]] |= {number} - {None}
+                numbers[name or text_in(row, self._fields.judge)] |= {number} - {None}
         has_others = len(numbers) > 1 or self._log.family
         return [name for name, own in numbers.items() if has_others and own and own <= {0, 1}]
 
@@ -77,16 +83,26 @@ class CellReader:
     def judged(self, row: Row, place: str) -> Iterator[tuple[str, Judged]]:
         fields = self._fields
         for name, column in fields.verdicts.items():
-            cell, judge = row.get(column), name or cells(row, [fields.judge])[0]
+            cell, judge = row.get(column), name or text_in(row, fields.judge)
             if cell in (None, "") and (self._log.family or not judge):
                 continue
             if not judge:
                 where = self._where(place, fields.judge or "")
                 raise InputError(f"{where}: it is empty. Name the judge that gave this verdict.")
-            given = cell if isinstance(cell, Given) else self._given(row, name, place)
-            at = (judge, self._where(place, column), cells(row, self._models))
-            swapped = self._verdict(given.swapped, *at) if given.swapped else None
-            yield judge, Judged(self._verdict(given, *at), swapped, given)
+            if not (self._stands_alone and type(cell) in _BARE):
+                yield judge, self._judged(row, name, judge, place)
+                continue
+            # With its type, since True == 1.
+            if (key := (judge, type(cell), cell)) not in self._known:
+                self._known[key] = self._judged(row, name, judge, place)
+            yield judge, self._known[key]
+
+    def _judged(self, row: Row, name: str, judge: str, place: str) -> Judged:
+        cell = row.get(column := self._fields.verdicts[name])
+        given = cell if isinstance(cell, Given) else self._given(row, name, place)
+        at = (judge, self._where(place, column), cells(row, self._models))
+        swapped = self._verdict(given.swapped, *at) if given.swapped else None
+        return Judged(self._verdict(given, *at), swapped, given)
 
     def _given(self, row: Row, name: str, place: str) -> Given:
         fields = self._fields
@@ -131,7 +147,7 @@ class CellReader:
                     continue
                 at = (self._where(place, column), cells(row, self._models))
                 if (vote := read_cell(cell, self._labels, self._task, *at)) is not None:
-                    yield name or cells(row, [self._fields.rater])[0] or column, vote
+                    yield name or text_in(row, self._fields.rater) or column, vote
 
     def weight(self, row: Row, place: str) -> float | None:
         """Of a labelled row."""

@@ -36,7 +36,7 @@ class Reading:
     any_of: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Judged:
     verdict: Verdict
     swapped: Verdict | None
@@ -50,7 +50,7 @@ class Judged:
         return None if None in (self.swapped.value, self.verdict.value) else "tie"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Record:
     case: Case
     # By judge. One that was never asked is absent.

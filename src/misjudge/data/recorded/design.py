@@ -70,7 +70,7 @@ def strata(recorded: Recorded, judge: str) -> list[str]:
             sample.verdicts[sample.judged], np.arange(1, _SCORE_BANDS) / _SCORE_BANDS
         )
         names = np.array(["low", "middle", "high"])[np.searchsorted(cuts, sample.verdicts)]
-    return list(map(str, np.where(sample.judged, names, "no verdict")))
+    return list(np.where(sample.judged, names, "no verdict").tolist())
 
 
 def cells(recorded: Recorded, judge: str, by: Sequence[str]) -> list[str]:

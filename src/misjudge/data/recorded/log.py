@@ -10,7 +10,7 @@ from misjudge.records import Outcome
 TABLE = "table"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Given:
     """A verdict's cell, where a format knows more than the value."""
 

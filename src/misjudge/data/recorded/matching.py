@@ -2,8 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from misjudge.data.names import TEXT_FIELDS, plain_name
 from misjudge.data.recorded.dataset import USUAL_SLICES, Reading
@@ -14,8 +13,7 @@ from misjudge.text import as_text
 MODELS = ("model", "model_a", "model_b")
 
 
-@dataclass(frozen=True)
-class Match:
+class Match(NamedTuple):
     # A pair that an earlier row lists the other way round has been turned to match it.
     row: Row
     key: Any
@@ -23,7 +21,11 @@ class Match:
 
 
 def cells(row: Row, columns: Sequence[str | None]) -> tuple[str, ...]:
-    return tuple(as_text(row.get(column or "")).strip() for column in columns)
+    return tuple([text_in(row, column) for column in columns])
+
+
+def text_in(row: Row, column: str | None) -> str:
+    return as_text(row.get(column or "")).strip()
 
 
 def match_rows(fields: Fields, reading: Reading, *, is_log: bool) -> list[Match]:
@@ -46,7 +48,7 @@ def match_rows(fields: Fields, reading: Reading, *, is_log: bool) -> list[Match]
             if f in TEXT_FIELDS or wanted & {plain_name(f), plain_name(c)}
         ]
         for column in (*telling, *(_shared_columns(rows, keys, fields) if fields.judge else ())):
-            keys = _split(keys, [cells(row, [column])[0] for row in rows])
+            keys = _split(keys, [text_in(row, column) for row in rows])
     return list(map(Match, rows, keys, turned))
 
 
@@ -65,7 +67,7 @@ def _shared_columns(rows: Sequence[Row], keys: Sequence[Any], fields: Fields) ->
     """
     groups = defaultdict[Any, dict[str, list[Row]]](lambda: defaultdict(list))
     for row, key in zip(rows, keys, strict=True):
-        groups[key][cells(row, [fields.judge])[0]].append(row)
+        groups[key][text_in(row, fields.judge)].append(row)
     repeated = [
         list(own.values())
         for own in groups.values()

@@ -12,18 +12,17 @@ from misjudge.data.recorded.cells import CellReader
 from misjudge.data.recorded.dataset import Judged, Reading, Record, with_votes
 from misjudge.data.recorded.fields import Fields
 from misjudge.data.recorded.log import Log
-from misjudge.data.recorded.matching import MODELS, cells, match_rows
+from misjudge.data.recorded.matching import MODELS, cells, match_rows, text_in
 from misjudge.data.tables import Row
 from misjudge.errors import InputError
 from misjudge.records import Case, Task, Value, mirrored
-from misjudge.text import as_text
 
 
-@dataclass
+@dataclass(slots=True)
 class _Item:
     number: int
     place: str
-    row: dict[str, Any]
+    row: Row
     judged: dict[str, Judged] = field(default_factory=dict)
     # From rows that list the pair the other way round.
     turned: dict[str, Judged] = field(default_factory=dict)
@@ -32,6 +31,8 @@ class _Item:
 
     def verdicts(self) -> dict[str, Judged]:
         """A judge that has both orders has a swapped verdict."""
+        if not self.turned:
+            return self.judged
         both = {
             judge: replace(own, swapped=own.swapped or self.turned[judge].verdict)
             for judge, own in self.judged.items()
@@ -57,27 +58,20 @@ class Merger:
                 f"The threshold is not applied to {', '.join(uncut)}: 1 is yes, and 0 no."
             )
 
-    def _cells(self, row: Row, names: Sequence[str]) -> tuple[str, ...]:
-        return cells(row, [self._columns.of_field.get(name) for name in names])
-
     def _items(self) -> list[_Item]:
         items: dict[Any, _Item] = {}
-        seen, rows = (
-            Counter[Any](),
-            zip(self._matches, self._table.rows, self._table.places, strict=True),
-        )
+        seen: dict[Any, int] = {}
+        rows = zip(self._matches, self._table.rows, self._table.places, strict=True)
         for number, (match, row, place) in enumerate(rows, start=1):
-            judged, [rater] = (
-                dict(self._reader.judged(row, place)),
-                cells(row, [self._fields.rater]),
-            )
+            judged, rater = dict(self._reader.judged(row, place)), text_in(row, self._fields.rater)
             # A judge's second row for a key is a second try, unless it is there for another rater.
             turn = (match.key, match.is_turned, *judged, rater)
-            seen[turn] += bool(judged)
-            if (item := items.get(key := (match.key, max(seen[turn], 1)))) is None:
-                item = items[key] = _Item(number, place, dict(match.row))
+            tries = seen[turn] = seen.get(turn, 0) + bool(judged)
+            if (item := items.get(key := (match.key, tries or 1))) is None:
+                item = items[key] = _Item(number, place, match.row)
             else:
-                item.row |= {c: v for c, v in match.row.items() if item.row.get(c) in (None, "")}
+                gaps = {c: v for c, v in match.row.items() if item.row.get(c) in (None, "")}
+                item.row = {**item.row, **gaps}
             for judge, each in judged.items():
                 if match.is_turned:
                     self._add_verdict(item, item.turned, judge, _turned(each), place)
@@ -126,12 +120,14 @@ class Merger:
         )
 
     def _ids(self, items: Sequence[_Item]) -> list[str]:
-        names = [self._cells(item.row, ["id"])[0] or str(item.number) for item in items]
-        if len(set(names)) < len(names):
-            names = [
-                "/".join(filter(None, (name, *self._cells(item.row, MODELS))))
-                for name, item in zip(names, items, strict=True)
-            ]
+        own, *models = map(self._columns.of_field.get, ("id", *MODELS))
+        names = [text_in(item.row, own) or str(item.number) for item in items]
+        if len(set(names)) == len(names):
+            return names
+        names = [
+            "/".join(filter(None, (name, *cells(item.row, models))))
+            for name, item in zip(names, items, strict=True)
+        ]
         seen, ids = Counter[str](), []
         for name in names:
             seen[name] += 1
@@ -147,14 +143,16 @@ class Merger:
         column, of_field = self._fields.cluster, self._columns.of_field
         if column is None and "question" not in of_field:
             column = of_field.get("id")
-        named = [as_text(item.row.get(column or "")).strip() for item in items]
+        named = [text_in(item.row, column) for item in items]
         if all(named):
             return named
         return [own or text for own, text in zip(named, question_clusters(fields), strict=True)]
 
     def records(self) -> tuple[list[Record], Columns]:
         """With the columns of a table that has a row for each."""
-        items = [replace(item, judged=item.verdicts()) for item in self._items()]
+        items = self._items()
+        for item in items:
+            item.judged = item.verdicts()
         if unjudged := sum(not item.judged and bool(item.votes) for item in items):
             self.notes.append(f"{unjudged:,} labelled cases have no verdict, and are left out.")
         items = [item for item in items if item.judged]
@@ -166,7 +164,8 @@ class Merger:
         records = []
         for item, own, cluster in zip(items, fields, self._clusters(items, fields), strict=True):
             case = Case(own["id"], own, cluster=cluster)
-            case = with_votes(case, item.votes, f"{self._table.source}, {item.place}")
+            if item.votes:
+                case = with_votes(case, item.votes, f"{self._table.source}, {item.place}")
             records.append(Record(case, item.judged, item.weight))
         rows, places = [item.row for item in items], [item.place for item in items]
         return records, Columns(replace(self._table, rows=rows, places=places), of_field)

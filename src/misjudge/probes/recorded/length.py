@@ -62,7 +62,7 @@ def _in_pairs(trials: Sequence[Trial], task: Task) -> tuple[list[Observation], l
 def _in_singles(trials: Sequence[Trial], task: Task) -> tuple[list[Observation], list[Observation]]:
     """The longer and the shorter half of each label's responses, against that label's mean."""
     alike = defaultdict(list)
-    for trial in trials:
+    for trial in (trial for trial in trials if trial.case.label is not None):
         quality, length = favour(trial.case.label, task), length_of(trial.case)
         if quality is not None and length is not None:
             alike[round(quality * _BANDS_OF_A_SCALE)].append((trial, length))

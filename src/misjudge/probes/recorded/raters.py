@@ -34,6 +34,7 @@ def _same(one: Value | None, other: Value) -> bool | None:
 
 
 def summarise(results: Sequence[CaseResult], task: Task) -> Iterator[Measure]:
+    results = [result for result in results if result.case.votes]
     people = [(r.case, pair) for r in results for pair in rater_pairs(r.case)]
     judge = [(r.case, pair) for r in results for pair in _judge_pairs(r)]
     if not people:

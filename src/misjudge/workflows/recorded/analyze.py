@@ -12,6 +12,7 @@ from misjudge.probes.recorded import highlights, length, panel
 from misjudge.probes.recorded.labelling import WEIGHTED, Labelling, labelling
 from misjudge.probes.study import study
 from misjudge.report.report import Report
+from misjudge.workflows.collector import seldom_collecting
 from misjudge.workflows.invocation import Invocation
 from misjudge.workflows.options import Names, PathLike
 from misjudge.workflows.recorded.evidence import evidence_of, panel_results
@@ -25,6 +26,7 @@ _UNEVEN = (
 )
 
 
+@seldom_collecting()
 def analyze(
     data: Any,
     *,

@@ -10,6 +10,7 @@ from misjudge.probes.recorded import any_of as tries
 from misjudge.probes.recorded import rates
 from misjudge.probes.recorded.labelling import Labelling, labelling
 from misjudge.report.report import Report
+from misjudge.workflows.collector import seldom_collecting
 from misjudge.workflows.invocation import Invocation
 from misjudge.workflows.options import Names, PathLike
 from misjudge.workflows.recorded.evidence import bare_evidence
@@ -17,6 +18,7 @@ from misjudge.workflows.recorded.reading import ColumnMap, Columns, Where, make_
 from misjudge.workflows.recorded.results import Results
 
 
+@seldom_collecting()
 def correct(
     data: Any,
     *,

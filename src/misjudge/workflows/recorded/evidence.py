@@ -60,7 +60,7 @@ def evidence_of(recorded: Recorded, judge: str) -> tuple[Evidence, dict[str, str
 
 def _first_line(judged: Judged) -> Mapping[str, Any]:
     """Of an audit's trials, if it comes from those."""
-    return next(iter(judged.given.trials), {})
+    return judged.given.trials[0] if judged.given.trials else {}
 
 
 def _original(record: Record, judge: str, task: Task) -> Trial:
@@ -85,18 +85,20 @@ def _analyses(
     swaps = [_swapped(record.case, record.judged[judge], task) for record in records]
     if task.name == "pairwise":
         yield order.PROBE, [replace(r, trials=swap) for r, swap in zip(plain, swaps, strict=True)]
-    own = []
+    own, names = [], [judge, judge.partition("/")[0]]
     for result, swap in zip(plain, swaps, strict=True):
-        details = self_preference.authorship(result.case, task, [judge, judge.partition("/")[0]])
-        trials = [replace(trial, details=details) for trial in (result.original, *swap) if details]
-        own.append(replace(result, trials=trials) if trials else result)
+        details = self_preference.authorship(result.case, task, names)
+        if details:
+            trials = [replace(trial, details=details) for trial in (result.original, *swap)]
+            result = replace(result, trials=trials)
+        own.append(result)
     if any(trial.details["own"] for result in own for trial in result.trials):
         yield self_preference.PROBE, own
 
 
-def _swapped(case: Case, judged: Judged, task: Task) -> list[Trial]:
+def _swapped(case: Case, judged: Judged, task: Task) -> Sequence[Trial]:
     if judged.swapped is None or task.name != "pairwise":
-        return []
+        return ()
     name, expected = position.PROBE.name, Expected.from_label(case, task)
     case = replace(case, swapped=True)
     return [Trial(name, "swapped", case, judged.swapped, {"shown_first": "b"}, expected)]

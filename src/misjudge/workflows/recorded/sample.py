@@ -21,6 +21,7 @@ from misjudge.stats.drawing import Drawing, draw_behaviours, draw_rows
 from misjudge.stats.means import cluster_codes
 from misjudge.text import as_text, lot
 from misjudge.workflows import options
+from misjudge.workflows.collector import seldom_collecting
 from misjudge.workflows.options import Names, PathLike
 from misjudge.workflows.recorded.correct import check_one_scale
 from misjudge.workflows.recorded.reading import (
@@ -42,6 +43,7 @@ _ASKED = {
 }
 
 
+@seldom_collecting()
 def sample(
     data: Any,
     *,
