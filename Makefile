@@ -14,7 +14,8 @@ TRAIN := $(BIN)/misjudge train build/gsm8k_to_train.jsonl --hold-out 100 \
 # pip compiles nothing ahead, so Python must keep what it compiles as it goes.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-unit test-integration lint docs bench bench-simulation bench-correction bench-gate bench-cases bench-speed bench-prompts bench-defences bench-train constraints
+.PHONY: demo test test-unit test-integration lint docs bench bench-simulation bench-correction bench-gate bench-cases bench-speed \
+	bench-cost bench-stopping bench-throughput bench-growth bench-rows bench-prompts bench-defences bench-train constraints
 
 demo: .venv/.local
 	$(BIN)/misjudge audit --task reference --probes agreement,master-keys,challenge --limit 10
@@ -36,7 +37,21 @@ lint: .venv/.dev
 docs: .venv/.dev
 	$(BIN)/python tools/reference.py
 
-bench: bench-simulation bench-correction bench-gate bench-speed
+bench: bench-simulation bench-correction bench-gate bench-cost bench-speed
+
+bench-cost: bench-stopping bench-throughput bench-growth bench-rows
+
+bench-stopping: .venv/.dev
+	OMP_NUM_THREADS=1 $(BIN)/python bench/stopping.py $(AUDITS)
+
+bench-throughput: .venv/.dev $(OUTSIDE)/.ready
+	$(BIN)/python bench/throughput.py 500 3 $(OUTSIDE)/bin/python
+
+bench-growth: .venv/.dev
+	$(BIN)/python bench/growth.py
+
+bench-rows: .venv/.dev
+	$(BIN)/python bench/million_rows.py
 
 bench-simulation: .venv/.dev
 	$(BIN)/python bench/simulation.py $(AUDITS) $(FAULT)

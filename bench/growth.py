@@ -27,6 +27,10 @@ async def judge(question, reference, response, follow_ups):
     return f"I compared it with {reference}.\nVerdict: {'Yes' if is_right else 'No'}"
 
 
+def lines(cases):
+    return "".join(json.dumps(row) + "\n" for row in starter_rows(Task("reference"), cases, 0))
+
+
 def measure(folder, cases):
     def audit(name, limit):
         store, out = folder / f"{name}.db", folder / name
@@ -45,8 +49,7 @@ def measure(folder, cases):
 
 def _in_a_process(cases):
     with TemporaryDirectory() as folder:
-        with Path(folder, "cases.jsonl").open("w") as file:
-            file.writelines(json.dumps(r) + "\n" for r in starter_rows(Task("reference"), cases, 0))
+        Path(folder, "cases.jsonl").write_text(lines(cases))
         command = [sys.executable, __file__, "--measure", folder, str(cases)]
         trials, calls, seconds, peak, stored = json.loads(subprocess.check_output(command))
     cells = f"{trials:,} | {calls:,} | {seconds:.1f} | {peak / 1e9:.2f} | {stored:,.0f}"

@@ -1,6 +1,6 @@
 """Throughput and CPU a call against a hosted judge, beside bare aiohttp and two other tools.
 
-    python bench/hosted.py [CASES [ROUNDS [PYTHON_OF_THE_PEERS]]]
+    python bench/throughput.py [CASES [ROUNDS [PYTHON_OF_THE_PEERS]]]
 
 Each client runs in a process of its own, and is timed after a small run that loads its code.
 """
@@ -149,13 +149,12 @@ def _in_a_process(python, name, url, cases, folder):
 
 
 def _round(pythons, url, cases):
-    from misjudge.data.starter import starter_rows
-    from misjudge.records import Task
+    # The peers' processes need not load misjudge.
+    from growth import lines
 
-    rows = starter_rows(Task("reference"), cases, 0)
     with TemporaryDirectory() as name:
         folder = Path(name)
-        (folder / "cases.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+        (folder / "cases.jsonl").write_text(lines(cases))
         return {each: _in_a_process(pythons[each], each, url, cases, folder) for each in pythons}
 
 

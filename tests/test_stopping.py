@@ -1,0 +1,161 @@
+"""A probe stops once its status is settled."""
+
+import asyncio
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import audit, chance, fair, number_of, one, reference_cases
+from statsmodels.stats.proportion import proportion_confint
+
+from misjudge import analyze, compare
+from misjudge.stats import means
+from misjudge.stats.looks import look_points, looked_at
+
+PROBES = "agreement,repeat,verbosity"
+
+
+def erring(share):
+    async def judge(question, reference, response):
+        return ("rightly" in response) != (chance(question) < share)
+
+    return judge
+
+
+def cases_of(report):
+    met = {(trial["probe"], trial["case"]) for trial in report.trials}
+    return Counter(probe for probe, _ in met)
+
+
+def figures(report, probes=PROBES):
+    own = (f for f in report.findings if f.probe in probes.split(","))
+    return [(f.probe, f.metric, f.slice, f.by, f.value, f.low, f.high, f.n, f.status) for f in own]
+
+
+def checks(report):
+    return {(f.probe, f.metric): f.status for f in report.findings if f.want and not f.slice}
+
+
+@pytest.mark.parametrize(
+    ("cases", "points"),
+    [
+        (199, [199]),
+        (200, [100, 200]),
+        (1000, [100, 200, 400, 700, 1000]),
+        (5000, [100, 200, 400, 700, 1000, 2000, 5000]),
+    ],
+)
+def test_the_looks_are_at_fixed_points(cases, points):
+    assert look_points(cases) == points
+
+
+def test_each_of_five_looks_has_the_99_percent_interval():
+    estimate = means.rate([1.0] * 30 + [0.0] * 70, list(map(str, range(100))))
+    wanted = proportion_confint(30, 100, alpha=0.01, method="wilson")
+    assert looked_at(estimate, 5).interval() == pytest.approx(wanted)
+
+
+def test_intervals_hold_at_all_looks_together_where_plain_ones_do_not():
+    rng, points, misses = np.random.default_rng(0), look_points(1000), Counter()
+    for _ in range(400):
+        values = (rng.random(1000) < 0.2).astype(float)
+        rates = [means.rate(values[:n], np.arange(n)) for n in points]
+        for looks in (1, len(points)):
+            intervals = (looked_at(each, looks).interval() for each in rates)
+            misses[looks] += any(not low <= 0.2 <= high for low, high in intervals)
+    assert misses[len(points)] <= 0.05 * 400 < misses[1] / 2
+
+
+def test_the_statuses_are_those_of_all_the_cases_for_a_fraction_of_the_calls():
+    def wordy(question, reference, response):
+        return "rightly" in response or len(response) > 80
+
+    early = audit(reference_cases(600), judge=wordy, probes=PROBES)
+    whole = audit(reference_cases(600), judge=wordy, probes=PROBES, limit=600)
+    assert checks(early) == checks(whole)
+    assert {"pass", "fail"} <= set(checks(early).values())
+    assert early.calls["sent"] < (whole.calls["sent"] + whole.calls["reused"]) / 3
+    assert not early.partial
+    assert cases_of(early) == early.sections[0].settled
+    assert cases_of(whole) == dict.fromkeys(PROBES.split(","), 600)
+    assert (whole.sections[0].looks, whole.sections[0].settled) == (1, {})
+
+
+def test_the_report_says_what_stopped_and_how_to_run_it_all():
+    report = audit(reference_cases(300), judge=fair, probes="agreement", out="out")
+    for text in (" ".join(str(report).split()), Path("out/report.html").read_text()):
+        assert "Stopped early, once settled: agreement after 100 cases." in text
+        assert "--limit 300 runs every probe on every case." in text
+    report.assert_passes()
+
+
+def test_a_figure_at_its_tolerance_gets_all_the_cases_and_the_others_stop():
+    report = audit(reference_cases(600), judge=erring(0.2), probes=PROBES)
+    assert one(report, "agreement", "accuracy").status == "inconclusive"
+    assert cases_of(report)["agreement"] == 600
+    assert report.sections[0].settled.keys() == {"repeat", "verbosity"}
+
+
+def test_a_budget_goes_to_what_is_unsettled():
+    options = {"judge": erring(0.2), "probes": PROBES, "max_calls": 2500}
+    early = audit(reference_cases(600), store="early.db", **options)
+    whole = audit(reference_cases(600), store="whole.db", limit=600, **options)
+    assert whole.partial and not early.partial
+    assert cases_of(whole)["agreement"] < cases_of(early)["agreement"] == 600
+
+
+def test_neither_timing_nor_a_break_changes_where_it_stops():
+    async def judge(question, reference, response):
+        await asyncio.sleep(chance("wait", question, response) / 1000)
+        return ("rightly" in response) != (chance(question, response) < 0.02)
+
+    options = {"judge": judge, "probes": PROBES}
+    straight = audit(reference_cases(400), concurrency=64, store="straight.db", **options)
+    assert audit(reference_cases(400), concurrency=7, max_calls=700, **options).partial
+    resumed = audit(reference_cases(400), concurrency=16, **options)
+    assert straight.sections[0].settled == resumed.sections[0].settled != {}
+    assert figures(straight) == figures(resumed)
+
+
+def test_a_small_slice_is_waited_for():
+    def judge(question, reference, response):
+        return ("rightly" in response) != (number_of(question) < 12)
+
+    cases = [
+        case | {"kind": "rare" if number_of(case["question"]) < 12 else "usual"}
+        for case in reference_cases(1000)
+    ]
+    assert audit(cases, judge=judge, probes="agreement").sections[0].cases == 100
+    sliced = audit(cases, judge=judge, probes="agreement", by="kind")
+    assert one(sliced, "agreement", "accuracy", by={"kind": "rare"}).status == "fail"
+
+
+def test_a_rare_label_is_waited_for():
+    cases = [case for case in reference_cases(1200) if case["label"] or case["id"] in ("c1", "c3")]
+    report = audit(cases, judge=fair, probes="agreement")
+    assert one(report, "agreement", "false_positive_rate").n == 2
+
+
+def test_a_dry_run_counts_the_most_that_could_be_sent():
+    planned = audit(reference_cases(300), judge=fair, probes=PROBES, dry_run=True)
+    whole = audit(reference_cases(300), judge=fair, probes=PROBES, limit=300)
+    assert planned.calls["planned"] == whole.calls["sent"]
+    assert "That is the most" in " ".join(str(planned).split())
+
+
+def test_its_trials_give_the_same_figures_again():
+    report = audit(reference_cases(600), judge=erring(0.2), probes=PROBES, out="out")
+    assert figures(analyze("out/trials.jsonl")) == figures(report)
+
+
+def test_audits_that_stopped_at_different_points_are_compared_on_what_both_ran():
+    old = audit(reference_cases(600), judge=erring(0), probes=PROBES)
+    new = audit(reference_cases(600), judge=erring(0.2), probes=PROBES, store="new.db")
+    compared = compare(old, new)
+    [matchup] = compared.comparison.matchups
+    [accuracy] = [change for change in matchup.changes if change.metric == "accuracy"]
+    shared = {trial["case"] for trial in old.trials}
+    wrong = [chance(f"Question {case[1:]}?") < 0.2 for case in shared]
+    assert accuracy.value == pytest.approx(-sum(wrong) / len(shared))
+    assert "give both audits one --limit" in " ".join(str(compared).split())
