@@ -107,6 +107,7 @@ def one_audit(job):
     task, seed, tally, draws = Task(name), f"{name}/{errors}/{number}", Tally(), {}
     faults = _faults(task, errors, seed)
     figures, calls = _audit(task, errors, faults, seed, {}, draws)
+    tally.hits["calls",], tally.tries["calls",] = calls, 1
     alarms = (_is_false_alarm(each, faults[each.finding.probe], errors) for each in figures)
     tally.count(("false alarm",), any(alarms))
     overall = [each.finding for each in figures if is_overall(each.finding)]
@@ -118,7 +119,7 @@ def one_audit(job):
             tally.count(("flagged",), found.status == "fail")
     if number % _IN_FULL == 0:
         whole, all_calls = _audit(task, errors, faults, seed, None, draws)
-        tally.hits["calls",], tally.tries["calls",] = calls, all_calls
+        tally.hits["all calls",], tally.tries["all calls",] = all_calls, 1
         statuses = {_key(each.finding): each.finding.status for each in whole}
         for each in (each for each in overall if each.want):
             both = {each.status, statuses[_key(each)]}
@@ -138,14 +139,20 @@ def simulate(task, errors, audits, spread=map):
     return total
 
 
+def share_of_calls(tally):
+    (early, audits), (whole, in_full) = tally.of("calls"), tally.of("all calls")
+    return (early / audits) / (whole / in_full)
+
+
 def main(audits):
-    columns = ("calls", "false alarm", "covered", "flagged", "same", "reversed")
-    print(f"| Task | Errors | {' | '.join(columns)} |")
+    columns = ("false alarm", "covered", "flagged", "same", "reversed")
+    print(f"| Task | Errors | calls | {' | '.join(columns)} |")
     with ProcessPoolExecutor() as pool:
         for errors, task in product((0.02, 0.1), TEN):
             tally = simulate(task, errors, audits, pool.map)
             cells = (f"{hits / tries:.1%} of {tries:,}" for hits, tries in map(tally.of, columns))
-            print(f"| {task} | {errors:.0%} | {' | '.join(cells)} |", flush=True)
+            calls = share_of_calls(tally)
+            print(f"| {task} | {errors:.0%} | {calls:.1%} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

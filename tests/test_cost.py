@@ -86,8 +86,7 @@ def test_the_collector_is_left_as_it_was():
 
 def test_stopping_early_saves_calls_and_reverses_no_status():
     tally = stopping.simulate("pairwise", 0.02, audits=1)
-    calls, in_full = tally.of("calls")
-    assert calls < in_full / 2
+    assert stopping.share_of_calls(tally) < 0.5
     assert tally.of("flagged") == (2, 2)
     assert tally.of("reversed")[0] == 0 < tally.of("reversed")[1]
 

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from misjudge.stats.estimate import Estimate
 
-_POINTS = (100, 200, 400, 700, 1000)
+# Close together at first, where most probes settle.
+_POINTS = (100, 150, 200, 300, 500, 1000)
 # Each look widens every interval, so it must be able to save something.
 _FEWEST_CASES, _LATEST_SHARE = 200, 0.7
 
