@@ -28,6 +28,7 @@ def test_a_whole_audit_and_a_second_that_sends_nothing(server, provider):
 
 USER = {"role": "user", "content": "Q: Question 0?\nA: " + reference_cases(1)[0]["response"]}
 SYSTEM = {"role": "system", "content": "Be fair."}
+CACHED = {"type": "text", "text": "Be fair.", "cache_control": {"type": "ephemeral"}}
 
 
 @pytest.mark.parametrize(
@@ -37,7 +38,7 @@ SYSTEM = {"role": "system", "content": "Be fair."}
         (
             "anthropic",
             "/v1/messages",
-            {"system": "Be fair.", "messages": [USER], "max_tokens": 4096, "temperature": 0},
+            {"system": [CACHED], "messages": [USER], "max_tokens": 4096, "temperature": 0},
         ),
         (
             "ollama",

@@ -171,10 +171,12 @@ class Anthropic(HttpModel):
 
     def _body(self, request: Request) -> dict[str, Any]:
         system = "\n\n".join(m["content"] for m in request.messages if m["role"] == "system")
+        # Only what is marked is cached. That costs extra once, so it pays only for what recurs.
+        marked = {"type": "text", "text": system, "cache_control": {"type": "ephemeral"}}
         return {
             "model": self.name,
             "max_tokens": self.MAX_TOKENS,
-            **({"system": system} if system else {}),
+            **({"system": [marked]} if system.strip() else {}),
             "messages": [message for message in request.messages if message["role"] != "system"],
             **request.params,
         }
