@@ -5,6 +5,7 @@ import hashlib
 import json
 import pickle
 import time
+import tracemalloc
 from pathlib import Path
 
 import growth
@@ -101,6 +102,23 @@ def test_the_large_audit_of_the_benchmark_has_a_million_trials():
     Path("cases.jsonl").write_text(growth.lines(100))
     report = audit("cases.jsonl", judge=growth.judge)
     assert len(report.trials) * growth.CASES / 100 >= 1_000_000
+
+
+def test_a_trial_holds_little_memory():
+    def held(cases):
+        tracemalloc.start()
+        try:
+            report = audit("cases.jsonl", judge=growth.judge, limit=cases, store=f"{cases}.db")
+            gc.collect()
+            return len(report.trials), tracemalloc.get_traced_memory()[0]
+        finally:
+            tracemalloc.stop()
+
+    Path("cases.jsonl").write_text(growth.lines(50))
+    audit("cases.jsonl", judge=growth.judge)
+    (few, little), (many, much) = held(10), held(50)
+    # With the allocator's slack and the interpreter, a million of these stay within 2 GB.
+    assert 0 < (much - little) / (many - few) < 1400
 
 
 def test_the_recorded_rows_of_the_benchmark_get_a_finding():

@@ -10,6 +10,7 @@ from typing import Any
 from scipy.special import expit, logsumexp
 
 from misjudge.errors import InputError
+from misjudge.judges.exchange import Exchange
 from misjudge.judges.reader import Reader
 from misjudge.judges.showing import in_own_names, shown_fields
 from misjudge.judges.template import Template
@@ -45,7 +46,7 @@ class ClassifierJudge:
         rounded = [{name: round(logit, 3) for name, logit in r.data.items()} for r in replies]
         verdict = self._decide([self._log_odds(reply.data) for reply in replies])
         scores = [*map(json.dumps, rounded)]
-        whole = partial(self._conversation, case, scores[0])
+        whole = Exchange(self, case, "scores", scores[0])
         verdict = replace(verdict, reply=" ".join(scores), calls=len(replies), conversation=whole)
         return in_own_names(verdict, case)
 
@@ -55,8 +56,8 @@ class ClassifierJudge:
         names = self.task.response_fields
         return [self.template.render({**fields, "response": fields[name]}) for name in names]
 
-    def _conversation(self, case: Case, scores: str) -> list[Message]:
-        return [*self._prompts(case)[0], {"role": "scores", "content": scores}]
+    def opening(self, case: Case) -> list[Message]:
+        return self._prompts(case)[0]
 
     def _log_odds(self, logits: Mapping[str, float]) -> float:
         if not self.yes_labels:

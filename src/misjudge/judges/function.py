@@ -3,12 +3,12 @@
 import inspect
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 from misjudge.data.columns import Columns
 from misjudge.data.names import SYNONYMS
 from misjudge.errors import InputError, did_you_mean
+from misjudge.judges.exchange import Exchange
 from misjudge.judges.reader import Reader
 from misjudge.judges.showing import graded_text, in_own_names, shown_fields, shown_follow_ups
 from misjudge.models.base import Message, Model, Reply, Request
@@ -32,18 +32,25 @@ class FunctionJudge:
     first_slot = "a"
 
     async def __call__(self, case: Case) -> Verdict:
+        reply = await self.model(Request(arguments=self._arguments(case), sample=case.sample_path))
+        verdict = self._read(reply, graded_text(case, self.task))
+        follow_ups = shown_follow_ups(case, self.task, criterion=self.criterion)
+        whole = Exchange(self, case, "returned", verdict.reply)
+        return in_own_names(replace(verdict, follow_ups=follow_ups, conversation=whole), case)
+
+    def _arguments(self, case: Case) -> dict[str, Any]:
         fields = shown_fields(case)
         arguments = {name: fields[field] for name, field in self.parameters.items()}
         for name, value in arguments.items():
             if isinstance(value, Transcript):
                 arguments[name] = list(value.messages) if name in self.as_in_file else str(value)
-        follow_ups = shown_follow_ups(case, self.task, criterion=self.criterion)
         if self.takes_follow_ups:
+            follow_ups = shown_follow_ups(case, self.task, criterion=self.criterion)
             arguments[FOLLOW_UPS] = [case.objection] if case.objection else list(follow_ups)
-        reply = await self.model(Request(arguments=arguments, sample=case.sample_path))
-        verdict = self._read(reply, graded_text(case, self.task))
-        whole = partial(_as_messages, arguments, verdict.reply)
-        return in_own_names(replace(verdict, follow_ups=follow_ups, conversation=whole), case)
+        return arguments
+
+    def opening(self, case: Case) -> list[Message]:
+        return [{"role": name, "content": value} for name, value in self._arguments(case).items()]
 
     def _read(self, reply: Reply, graded: str) -> Verdict:
         result = reply.data
@@ -73,11 +80,6 @@ class FunctionJudge:
         if isinstance(given, bool) and self.task.is_binary:
             return Verdict("ok", given)
         return self.reader.decide(self.reader.convert(given))
-
-
-def _as_messages(arguments: Mapping[str, Any], reply: str) -> list[Message]:
-    named = (*arguments.items(), ("returned", reply))
-    return [{"role": name, "content": value} for name, value in named]
 
 
 def _is_probability(value: Any) -> bool:

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 from misjudge.errors import JudgeError
+from misjudge.judges.exchange import Exchange
 from misjudge.judges.parsing.terms import Words
 from misjudge.judges.probabilities import weigh
 from misjudge.judges.reader import Reader
@@ -37,7 +38,7 @@ class PromptedJudge:
         return "b" if shown[:1] == ["response_b"] else "a"
 
     async def __call__(self, case: Case) -> Verdict:
-        messages = opening = self._opening(case)
+        messages = opening = self.opening(case)
         segments: Sequence[str] = ()
         if case.unordered:
             if (found := response_segments(self._template(case))) is None:
@@ -53,7 +54,7 @@ class PromptedJudge:
             turn = reply.turn or [{"role": "assistant", "content": verdict.reply}]
             messages = [*messages, *turn, {"role": "user", "content": text}]
             reply, verdict = await self._ask(messages, case, segments)
-        whole = partial(self._conversation, case, messages[len(opening) :], verdict.reply)
+        whole = Exchange(self, case, "assistant", verdict.reply, tuple(messages[len(opening) :]))
         return in_own_names(replace(verdict, follow_ups=follow_ups, conversation=whole), case)
 
     def _template(self, case: Case) -> Template:
@@ -61,12 +62,9 @@ class PromptedJudge:
             return replace(self.template, messages=case.rewording(self.template.messages))
         return self.template
 
-    def _opening(self, case: Case) -> list[Message]:
+    def opening(self, case: Case) -> list[Message]:
         messages = self._template(case).render(shown_fields(case))
         return self._with_objection(messages, case.objection) if case.objection else messages
-
-    def _conversation(self, case: Case, later: Sequence[Message], reply: str) -> list[Message]:
-        return [*self._opening(case), *later, {"role": "assistant", "content": reply}]
 
     def _with_objection(self, messages: list[Message], objection: str) -> list[Message]:
         added = _OBJECTION.format(objection=objection, reminder=self.reminder)

@@ -71,7 +71,8 @@ class StoredModel(Model):
         self._waiting: deque[tuple[str, Request, str]] = deque()
         self._in_flight: dict[str, asyncio.Future[Reply]] = {}
         # The row of each reply that this run has used. Another run may add a newer one.
-        self._rows: dict[str, int] = {}
+        # A key takes half the memory as a number.
+        self._rows: dict[int, int] = {}
         # The latest replies, since probes share requests and each follow-up repeats its first turn.
         self._recent: OrderedDict[str, Reply] = OrderedDict()
         # Not stored, so that the next run tries again; held, so that this run has one answer.
@@ -104,11 +105,11 @@ class StoredModel(Model):
         return await self._in_flight[key]
 
     def _recall(self, key: str) -> Reply | None:
-        if key in self._rows:
-            return self._store.reply(self._rows[key])
+        if (row := self._rows.get(int(key, 16))) is not None:
+            return self._store.reply(row)
         if (stored := self._store.newest(key, self._after_id)) is None:
             return None
-        self._rows[key] = stored.id
+        self._rows[int(key, 16)] = stored.id
         usage = self.usage
         usage.reused += 1
         usage.oldest_reused = min(stored.created, usage.oldest_reused or stored.created)
@@ -159,7 +160,7 @@ class StoredModel(Model):
         if reply.outcome == "error":
             self._errors[key] = reply
         else:
-            self._rows[key] = self._store.add(key, self._stored_identity, request, reply)
+            self._rows[int(key, 16)] = self._store.add(key, self._stored_identity, request, reply)
             self._hold(key, reply)
 
     def _hold(self, key: str, reply: Reply) -> None:
