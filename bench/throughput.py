@@ -92,7 +92,7 @@ def deepeval(url, cases, folder):
     os.environ |= {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": "none"}
     os.environ |= {"DEEPEVAL_TELEMETRY_OPT_OUT": "1"}
     from deepeval import evaluate
-    from deepeval.evaluate import AsyncConfig, DisplayConfig
+    from deepeval.evaluate import AsyncConfig, CacheConfig, DisplayConfig
     from deepeval.metrics import GEval
     from deepeval.test_case import LLMTestCase, LLMTestCaseParams
 
@@ -115,6 +115,8 @@ def deepeval(url, cases, folder):
             tests,
             [metric],
             async_config=AsyncConfig(max_concurrent=AT_ONCE),
+            # It writes its whole cache anew after each case, which would be nearly all the time.
+            cache_config=CacheConfig(write_cache=False),
             display_config=DisplayConfig(show_indicator=False, print_results=False),
         )
 
