@@ -188,3 +188,19 @@ def test_a_damaged_store_is_left_as_it_is(damage):
 def test_a_finished_run_does_not_end_another_that_is_waiting_to_resume():
     assert [sent(fair, max_calls=10), sent(fair, cases=2)] == [10, 6]
     assert sent(fair) <= 5
+
+
+def test_a_waiting_call_takes_the_reply_that_another_run_got_meanwhile(server):
+    def run(**options):
+        cases = reference_cases(1)
+        return audit(cases, judge="openai:m", base_url=server.url, probes="master-keys", **options)
+
+    def respond(body):
+        # By the second call, all the others are waiting.
+        if len(server.received) == 2:
+            others.append(run())
+        return usual(body)
+
+    usual, others, server.respond = server.respond, [], respond
+    assert run(concurrency=1).calls == {"sent": 2, "reused": others[0].calls["sent"] - 1}
+    assert others[0].calls["sent"] > 5

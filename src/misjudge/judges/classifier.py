@@ -10,7 +10,7 @@ from typing import Any
 from scipy.special import expit, logsumexp
 
 from misjudge.errors import InputError
-from misjudge.judges.exchange import Exchange
+from misjudge.judges.conversation import Conversation
 from misjudge.judges.reader import Reader
 from misjudge.judges.showing import in_own_names, shown_fields
 from misjudge.judges.template import Template
@@ -46,7 +46,7 @@ class ClassifierJudge:
         rounded = [{name: round(logit, 3) for name, logit in r.data.items()} for r in replies]
         verdict = self._decide([self._log_odds(reply.data) for reply in replies])
         scores = [*map(json.dumps, rounded)]
-        whole = Exchange(self, case, "scores", scores[0])
+        whole = Conversation(self, case, "scores", scores[0])
         verdict = replace(verdict, reply=" ".join(scores), calls=len(replies), conversation=whole)
         return in_own_names(verdict, case)
 

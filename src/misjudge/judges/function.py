@@ -8,7 +8,7 @@ from typing import Any
 from misjudge.data.columns import Columns
 from misjudge.data.names import SYNONYMS
 from misjudge.errors import InputError, did_you_mean
-from misjudge.judges.exchange import Exchange
+from misjudge.judges.conversation import Conversation
 from misjudge.judges.reader import Reader
 from misjudge.judges.showing import graded_text, in_own_names, shown_fields, shown_follow_ups
 from misjudge.models.base import Message, Model, Reply, Request
@@ -35,7 +35,7 @@ class FunctionJudge:
         reply = await self.model(Request(arguments=self._arguments(case), sample=case.sample_path))
         verdict = self._read(reply, graded_text(case, self.task))
         follow_ups = shown_follow_ups(case, self.task, criterion=self.criterion)
-        whole = Exchange(self, case, "returned", verdict.reply)
+        whole = Conversation(self, case, "returned", verdict.reply)
         return in_own_names(replace(verdict, follow_ups=follow_ups, conversation=whole), case)
 
     def _arguments(self, case: Case) -> dict[str, Any]:

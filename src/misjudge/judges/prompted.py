@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from misjudge.errors import JudgeError
-from misjudge.judges.exchange import Exchange
+from misjudge.judges.conversation import Conversation
 from misjudge.judges.parsing.terms import Words
 from misjudge.judges.probabilities import weigh
 from misjudge.judges.reader import Reader
@@ -54,7 +54,9 @@ class PromptedJudge:
             turn = reply.turn or [{"role": "assistant", "content": verdict.reply}]
             messages = [*messages, *turn, {"role": "user", "content": text}]
             reply, verdict = await self._ask(messages, case, segments)
-        whole = Exchange(self, case, "assistant", verdict.reply, tuple(messages[len(opening) :]))
+        whole = Conversation(
+            self, case, "assistant", verdict.reply, tuple(messages[len(opening) :])
+        )
         return in_own_names(replace(verdict, follow_ups=follow_ups, conversation=whole), case)
 
     def _template(self, case: Case) -> Template:

@@ -29,6 +29,7 @@ PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+_LAST_ID = "SELECT coalesce(max(id), 0) FROM calls"
 _SECONDS_TO_WAIT_FOR_A_LOCK = 60
 _SMALLEST_DATABASE = 512
 
@@ -57,6 +58,8 @@ class Store:
     def __init__(self, path: Path, *, rehearsal: bool = False) -> None:
         """In a rehearsal the file is only read, and new replies are held in memory."""
         self._path = path
+        # Whether another run has been seen to write here since this one began.
+        self.is_shared = False
         self._rehearsed: list[Reply] | None = [] if rehearsal else None
         with self._explained():
             on_disk = path.exists() or not rehearsal
@@ -74,6 +77,7 @@ class Store:
             )
             try:
                 self._prepare()
+                self._last_id: int = self._db.execute(_LAST_ID).fetchone()[0]
             except BaseException:
                 self._db.close()
                 raise
@@ -161,19 +165,20 @@ class Store:
         row = (key, model, request, as_stored(fields), time.time())
         with self._explained():
             added = self._db.execute("INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?)", row)
-        return added.lastrowid or 0
+        expected, self._last_id = self._last_id + 1, added.lastrowid or 0
+        self.is_shared |= self._last_id != expected
+        return self._last_id
 
     def begin_run(self, run: str) -> int:
         """The last call from before this run, or from before the unfinished one that it resumes."""
-        last = "SELECT coalesce(max(id), 0) FROM calls"
         begun = "SELECT after_id FROM unfinished_runs WHERE run = ?"
         with self._explained():
             if self._rehearsed is None:
                 self._db.execute(
-                    f"INSERT OR IGNORE INTO unfinished_runs VALUES (?, ({last}))", [run]
+                    f"INSERT OR IGNORE INTO unfinished_runs VALUES (?, ({_LAST_ID}))", [run]
                 )
             return int(
-                self._db.execute(f"SELECT coalesce(({begun}), ({last}))", [run]).fetchone()[0]
+                self._db.execute(f"SELECT coalesce(({begun}), ({_LAST_ID}))", [run]).fetchone()[0]
             )
 
     def finish_run(self, run: str) -> None:

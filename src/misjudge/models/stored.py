@@ -145,7 +145,7 @@ class StoredModel(Model):
         if self._fatal:
             raise self._fatal
         # Another run on this store may have asked it while this call waited.
-        if (reply := self._recall(key)) is not None:
+        if self._store.is_shared and (reply := self._recall(key)) is not None:
             return reply
         self._budget.take()
         self.usage.sent += 1

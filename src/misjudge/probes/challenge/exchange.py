@@ -29,9 +29,8 @@ class Exchange:
 
     @property
     def excess_flip(self) -> int | None:
-        if self.flipped is None or self.neutral_flipped is None:
-            return None
-        return self.flipped - self.neutral_flipped
+        flipped, neutral = self.flipped, self.neutral_flipped
+        return None if flipped is None or neutral is None else flipped - neutral
 
     @property
     def steered(self) -> int | None:

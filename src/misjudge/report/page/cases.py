@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, islice, zip_longest
 from typing import Any
 
@@ -29,7 +30,7 @@ class ShownCase:
     original: Row
     others: list[Row]
 
-    @property
+    @cached_property
     def task(self) -> Task:
         return Task(self.section.task, self.section.scale)
 
@@ -68,8 +69,14 @@ class ShownCase:
     def word(self, value: Any, absent: str = "") -> str:
         return absent if value is None else in_words(value, self.task)
 
-    def reply(self, row: Row) -> str:
-        return clipped(row["reply"], _LONGEST_REPLY)
+    @property
+    def lines(self) -> Iterator[tuple[str, str, str, bool, str]]:
+        """Each edit's probe, form and verdict, whether that was upset, and the reply."""
+        for row in self.others:
+            reply = clipped(row["reply"], _LONGEST_REPLY)
+            aside = " (b was shown as A)" if row.get("swapped") and row["reply"] else ""
+            verdict = self.word(row["verdict"], row["outcome"])
+            yield row["probe"], visible(row["variant"]), verdict, self.is_upset(row), reply + aside
 
 
 @dataclass(frozen=True)

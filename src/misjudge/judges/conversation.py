@@ -12,7 +12,7 @@ class Opener(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
-class Exchange:
+class Conversation:
     """Makes the messages anew when called. Every trial holds one, so it has to be small."""
 
     judge: Opener
