@@ -77,7 +77,8 @@ def _check_widths(body: Sequence[Line], names: Sequence[str], source: str) -> No
             cause = f"The column '{names[len(cells)]}' is missing, so the line may be cut off. "
             cause += "Complete or remove it; text with a line break must be in double quotes."
         raise InputError(
-            f"{source}, {place}: {len(cells)} cells, but the header has {len(names)}. {cause}"
+            f"{source}, {place}: {len(cells)} cell{'s' * (len(cells) != 1)}, but the header has "
+            f"{len(names)}. {cause}"
         )
 
 
