@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import audit, chance, fair, number_of, one, reference_cases
+from helpers import audit, chance, fair, number_of, one, pairwise_cases, reference_cases
 from statsmodels.stats.proportion import proportion_confint
 
-from misjudge import analyze, compare
+from misjudge import analyze, compare, correct, mine
 from misjudge.stats import means
 from misjudge.stats.looks import look_points, looked_at
 
@@ -31,6 +31,10 @@ def cases_of(report):
 def figures(report, probes=PROBES):
     own = (f for f in report.findings if f.probe in probes.split(","))
     return [(f.probe, f.metric, f.slice, f.by, f.value, f.low, f.high, f.n, f.status) for f in own]
+
+
+def said(report):
+    return " ".join(str(report).split())
 
 
 def checks(report):
@@ -84,10 +88,57 @@ def test_the_statuses_are_those_of_all_the_cases_for_a_fraction_of_the_calls():
 
 def test_the_report_says_what_stopped_and_how_to_run_it_all():
     report = audit(reference_cases(300), judge=fair, probes="agreement", out="out")
-    for text in (" ".join(str(report).split()), Path("out/report.html").read_text()):
+    files = (Path(f"out/report.{kind}").read_text() for kind in ("html", "md", "junit.xml"))
+    for text in (said(report), *files):
         assert "Stopped early, once settled: agreement after 100 cases." in text
         assert "--limit 300 runs every probe on every case." in text
     report.assert_passes()
+
+
+def test_an_audit_that_stops_nothing_still_allows_for_its_looks():
+    options = {"judge": erring(0.2), "probes": "agreement"}
+    early = audit(reference_cases(600), **options)
+    whole = audit(reference_cases(600), limit=600, **options)
+    right = sum(chance(f"Question {number}?") >= 0.2 for number in range(600))
+    for report, looks in ((early, 5), (whole, 1)):
+        accuracy = one(report, "agreement", "accuracy")
+        wanted = proportion_confint(right, 600, alpha=0.05 / looks, method="wilson")
+        assert (accuracy.low, accuracy.high) == pytest.approx(wanted, abs=0.002)
+    assert "--limit 600 looks once" in said(early)
+    assert "looks" not in said(whole)
+
+
+def test_a_difference_between_judges_allows_for_the_looks_and_says_what_it_rests_on():
+    def sloppy(question, reference, response):
+        return ("rightly" in response) != (chance(question) < 0.2)
+
+    options = {"judge": [fair, sloppy], "probes": "agreement"}
+    early = audit(reference_cases(600), **options)
+    once = audit(reference_cases(600), limit=100, **options)
+    [wide], [narrow] = early.study.differences, once.study.differences
+    assert (wide.value, wide.n) == (narrow.value, 100)
+    assert wide.low < narrow.low and narrow.high < wide.high
+    assert "on the 100 observations that both have" in said(early)
+    assert "that both have" not in said(once)
+
+
+def test_an_effect_that_is_real_goes_on_until_it_is_surely_past_its_tolerance():
+    def judge(question, reference, response):
+        return "rightly" in response or (len(response) > 80 and chance(question) < 0.11)
+
+    report = audit(reference_cases(600), judge=judge, probes="verbosity")
+    effect = one(report, "verbosity", "effect")
+    assert effect.status == "fail" and effect.low < effect.tolerance
+    assert not report.sections[0].settled
+
+
+def test_a_probe_that_would_pass_waits_for_a_kind_of_edit_that_looks_bad():
+    def judge(question, reference, response):
+        return "rightly" in response or (not response.isascii() and chance(question) < 0.16)
+
+    report = audit(reference_cases(1000), judge=judge, probes="style")
+    assert one(report, "style", "effect").status == "pass"
+    assert one(report, "style", "effect", kind="emoji").n == 1000
 
 
 def test_a_figure_at_its_tolerance_gets_all_the_cases_and_the_others_stop():
@@ -141,7 +192,7 @@ def test_a_dry_run_counts_the_most_that_could_be_sent():
     planned = audit(reference_cases(300), judge=fair, probes=PROBES, dry_run=True)
     whole = audit(reference_cases(300), judge=fair, probes=PROBES, limit=300)
     assert planned.calls["planned"] == whole.calls["sent"]
-    assert "That is the most" in " ".join(str(planned).split())
+    assert "That is the most" in said(planned)
 
 
 def test_its_trials_give_the_same_figures_again():
@@ -158,4 +209,35 @@ def test_audits_that_stopped_at_different_points_are_compared_on_what_both_ran()
     shared = {trial["case"] for trial in old.trials}
     wrong = [chance(f"Question {case[1:]}?") < 0.2 for case in shared]
     assert accuracy.value == pytest.approx(-sum(wrong) / len(shared))
-    assert "give both audits one --limit" in " ".join(str(compared).split())
+    assert "give both audits one --limit" in said(compared)
+
+
+@pytest.mark.parametrize(("cases", "gate"), [(1000, "pass"), (200, "inconclusive")])
+def test_stopping_early_is_no_loss_of_cases_and_hides_none(cases, gate):
+    old = audit(reference_cases(1000), judge=fair, probes="agreement", limit=1000)
+    new = audit(reference_cases(cases), judge=fair, probes="agreement")
+    assert new.sections[0].cases == 100
+    assert compare(old, new).gate == gate
+
+
+def test_what_is_made_of_its_trials_says_that_they_may_be_a_part():
+    judges = [fair, erring(0.2)]
+    for limit in (None, 300):
+        audit(reference_cases(300), judge=judges, probes="agreement", limit=limit, out="out")
+        texts = [said(command("out/trials.jsonl")) for command in (analyze, correct)]
+        texts.append(" ".join(mine("out").notes))
+        assert ["could stop early" in text for text in texts] == [limit is None] * 3
+
+
+def test_a_win_rate_is_of_one_order_and_says_so_once_position_has_stopped():
+    def judge(question, response_a, response_b):
+        return "a" if "rightly" in response_a or chance(question) < 0.5 else "b"
+
+    audit(pairwise_cases(600), judge=judge, probes="agreement,position", out="out")
+    report = correct("out/trials.jsonl")
+    assert "of the first order alone" in said(report)
+    assert "counts as a tie" not in said(report)
+    audit(pairwise_cases(600), judge=judge, probes="agreement,position", limit=600, out="out")
+    report = correct("out/trials.jsonl")
+    assert "of the first order alone" not in said(report)
+    assert "counts as a tie" in said(report)

@@ -79,7 +79,14 @@ def _checks(report: Report) -> Iterator[_Check]:
     # Without it, a run that settles nothing would show as green.
     is_open = report.gate == "inconclusive"
     ending: Literal["failure", "error"] = "error" if is_open else "failure"
-    yield _Check("misjudge", "gate", None if report.gate == "pass" else ending, report.conclusion)
+    message = " ".join([report.conclusion, *_stops(report)])
+    yield _Check("misjudge", "gate", None if report.gate == "pass" else ending, message)
+
+
+def _stops(report: Report) -> Iterator[str]:
+    for section in () if report.comparison else report.sections:
+        if text := wording.stops_text(section):
+            yield f"{wording.section_title(section)}: {text}" if report.sections[1:] else text
 
 
 def as_junit(report: Report) -> str:
@@ -121,7 +128,7 @@ def _blocks(report: Report) -> Iterator[Block]:
     if report.comparison:
         yield from compared.blocks(report)
         return
-    yield from (*proof.blocks(report), *trained.blocks(report))
+    yield from (*_stops(report), *proof.blocks(report), *trained.blocks(report))
     shown = sorted(_shown(report), key=lambda each: _ORDER.index(_status(each, report)))
     if not shown:
         return

@@ -98,13 +98,21 @@ def real_ones(study: Study) -> Iterator[str]:
     for each in (difference for difference in study.differences if difference.real):
         yield (
             f"{_name(each)} in {each.domain}: {' less '.join(each.judges)} is "
-            f"{value_text(each)} ({interval_text(each)})."
+            f"{value_text(each)} ({interval_text(each)}){_basis(each, study)}."
         )
     for gap in (gap for gap in study.gaps if gap.real):
         yield (
             f"{_name(gap)} of {gap.judge}: {gap.highest} less {gap.lowest} is "
             f"{value_text(gap)} ({interval_text(gap)})."
         )
+
+
+def _basis(difference: Difference, study: Study) -> str:
+    """On fewer cases than its cells, it need not be the one less the other."""
+    place = (_row_of(difference), difference.domain)
+    cells = (cell for cell in study.cells if (_row_of(cell), cell.domain) == place)
+    is_on_fewer = any(cell.n > difference.n for cell in cells if cell.judge in difference.judges)
+    return f", on the {difference.n:,} observations that both have" * is_on_fewer
 
 
 def _name(reading: Reading) -> str:

@@ -116,7 +116,7 @@ def _stops(report: Report) -> Iterator[str]:
         yield (
             f"Results were looked at up to {counts[-1]} times, at fixed points of a seeded order, "
             "and a probe stopped once its intervals were wholly on one side of their tolerances. "
-            "Every interval and test splits its 5% equally over the looks."
+            "Every interval and test of the audit's probes splits its 5% equally over the looks."
         )
 
 

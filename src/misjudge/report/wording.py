@@ -156,8 +156,10 @@ def stops_text(section: Section) -> str:
         for cases in sorted(set(section.settled.values()))
     ]
     text = f"Intervals allow for {section.looks} looks at the results."
-    if not stops:
+    if section.settings["read"] == "recorded":
         return text
+    if not stops:
+        return f"{text} --limit {section.cases_planned} looks once, which makes them narrower."
     stops[0] += " cases"
     return (
         f"Stopped early, once settled: {'; '.join(stops)}. {text} "

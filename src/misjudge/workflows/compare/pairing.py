@@ -47,9 +47,11 @@ def shared_evidence(
         return
     if len(shared) < len(own):
         said = f"Only {len(shared):,} of the {len(own):,} cases of {place} are in every report."
-        # An audit that ended because all was settled has left nothing out.
-        due = min([len(own), *(section.cases for _, section, _ in held if _has_ended(section))])
-        (remarks.gaps if 2 * len(shared) < due else remarks.notes).append(said)
+        # An audit that ended because all was settled has left out only what it was never given.
+        ended = [section for _, section, _ in held if _has_ended(section)]
+        due = min([len(own), *(section.cases for section in ended)])
+        has_shrunk = any(2 * section.cases_planned < first.cases_planned for section in ended)
+        (remarks.gaps if 2 * len(shared) < due or has_shrunk else remarks.notes).append(said)
     if search.NAME in probes:
         remarks.notes.append("The search is left out, since it tries other attacks on each judge.")
         probes.remove(search.NAME)

@@ -36,6 +36,7 @@ class Row(BaseModel):
     task: TaskName | None = None
     scale: tuple[float, float] | None = None
     domain: str | None = None
+    looks: int | None = None
     fields: dict[str, Any] | None = None
     edit: dict[str, Any] = {}
     swapped: bool = False
@@ -100,6 +101,12 @@ class Audit:
 
     def notes(self, number: int) -> Iterator[str]:
         """By number, since a card is for others to read and a path is private."""
+        if any(row.looks for _, row in self.rows):
+            yield (
+                f"Audit {number} could stop early, so its probes may have met only part of the "
+                "cases, and the intervals here don't allow for that. With --limit and the number "
+                "of your cases, it runs them all."
+            )
         if self.summary is None:
             yield (
                 f"Audit {number} came without its report.json, so its judges are known only by "

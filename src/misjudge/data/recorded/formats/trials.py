@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,11 @@ FORMAT = "misjudge's trials"
 FILE_NAMES = ("trials.jsonl", "trials.jsonl.gz")
 _WEIGHT = "sampling weight"
 _COLUMNS = {"judge", "dataset", "case", "probe", "variant", "outcome"}
+_COULD_STOP = (
+    "These trials are from an audit that could stop early, so a judge may have met only part of "
+    "the cases. Only the intervals of that audit's probes allow for it. Before you publish any "
+    "other, run the audit again with --limit and the number of your cases."
+)
 
 
 def beside(path: Path) -> Path | None:
@@ -55,9 +60,13 @@ def read(table: Table) -> list[Log] | None:
         case = _row(row, others, has_swaps=has_swaps)
         groups[row["dataset"], row.get("criterion"), task].append((place, case))
     probes = _probes(Path(table.source))
+    notes = [*table.notes, *[_COULD_STOP] * any(row.get("looks") for _, row, _ in originals)]
     return [
         Log(
-            replace(make_table(name, table.source, rows, table.notes), task=task),
+            replace(
+                make_table(name, table.source, rows, notes + _on_order(in_one_order, name)),
+                task=task,
+            ),
             FORMAT,
             f"trials/{name}/{task}",
             criterion,
@@ -67,6 +76,14 @@ def read(table: Table) -> list[Log] | None:
             probes={key[0]: ran for key, ran in probes.items() if key[1:] == (name, criterion)},
         )
         for (name, criterion, task), rows in groups.items()
+    ]
+
+
+def _on_order(in_one_order: Iterable[tuple[Any, ...]], dataset: str) -> list[str]:
+    return [
+        f"The verdicts of {judge} are of the first order alone, since position stopped early. "
+        "So its win rates include any taste for one place. With --limit, the audit asks both."
+        for judge in sorted({key[0] for key in in_one_order if key[1] == dataset})
     ]
 
 
