@@ -109,10 +109,7 @@ def test_an_audit_that_stops_nothing_still_allows_for_its_looks():
 
 
 def test_a_difference_between_judges_allows_for_the_looks_and_says_what_it_rests_on():
-    def sloppy(question, reference, response):
-        return ("rightly" in response) != (chance(question) < 0.2)
-
-    options = {"judge": [fair, sloppy], "probes": "agreement"}
+    options = {"judge": [fair, erring(0.2)], "probes": "agreement"}
     early = audit(reference_cases(600), **options)
     once = audit(reference_cases(600), limit=100, **options)
     [wide], [narrow] = early.study.differences, once.study.differences
