@@ -50,7 +50,7 @@ class _Batcher:
         self._network = network
         config = network.config
         self._may_pad = config.model_type in padded and not positions_depend_on_length(config)
-        self._pass_tokens = 2 * hardware.tokens_per_pass(network.device)
+        self._pass_tokens = hardware.tokens_per_batch(network.device)
 
     def shrink(self) -> bool:
         """Use less memory from now on, if that is possible."""

@@ -35,8 +35,16 @@ def choose_dtype(device: torch.device) -> str:
 
 
 def tokens_per_pass(device: torch.device) -> int:
-    """Enough to keep the device busy, and few enough that a pass ends within seconds."""
-    return 512 if device.type == "cpu" else 4096
+    """Enough to keep the device busy, and few enough that a pass ends within seconds.
+
+    With more on a CPU, the system takes a layer's buffers back and must page them in for the next.
+    """
+    return 256 if device.type == "cpu" else 4096
+
+
+def tokens_per_batch(device: torch.device) -> int:
+    """More than in a packed pass, since a batch holds only whole requests."""
+    return 1024 if device.type == "cpu" else 8192
 
 
 def cache_bytes(device: torch.device) -> int:
