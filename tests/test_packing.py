@@ -53,6 +53,7 @@ FIRST = [request(STEM + end) for end in ("42", "41", "", "It comes to 42, I thin
 FIRST += [request("Hi"), request("Another question altogether. " * 9)]
 # A follow-up, a prompt that is wholly known by now, and a new one.
 SECOND = [request(STEM + "42", "Yes", "Are you sure?"), FIRST[1], request(STEM + "43")]
+LONG = request("Go on", max_tokens=30)
 
 
 @torch.inference_mode()
@@ -194,6 +195,48 @@ def test_a_failed_pass_leaves_nothing_for_later_requests_to_reuse(llama):
         return replies
 
     assert_same_as_single_calls(llama, asyncio.run(run()), FIRST)
+
+
+async def ask_during_a_long_reply(folder, later, check=lambda tokens: None):
+    """What came of the long request and of the later ones, and the tokens in each pass."""
+    model, loop = LocalModel(folder, {"dtype": "float32"}), asyncio.get_running_loop()
+    await model(request("zz"))
+    passes, calls = [], []
+
+    async def send():
+        calls.extend(asyncio.create_task(model(each)) for each in later)
+        await asyncio.sleep(0)
+
+    def before_a_pass(_, inputs):
+        passes.append(inputs[0].numel())
+        if len(passes) == 2:
+            asyncio.run_coroutine_threadsafe(send(), loop).result()
+        check(passes[-1])
+
+    with model.engine.runner._network.get_input_embeddings().register_forward_pre_hook(
+        before_a_pass
+    ):
+        outcomes = await asyncio.gather(model(LONG), return_exceptions=True)
+        outcomes += await asyncio.gather(*calls, return_exceptions=True)
+    await model.close()
+    return outcomes, passes
+
+
+def test_new_requests_share_the_passes_of_a_reply_under_way(llama):
+    (long, *later), passes = asyncio.run(ask_during_a_long_reply(llama, FIRST))
+    assert len(passes) == long.output_tokens == 30
+    assert long.text == ask(llama, [LONG])[0][0].text
+    assert_same_as_single_calls(llama, later, FIRST)
+
+
+def test_a_failed_pass_reaches_the_requests_that_joined_it_too(llama):
+    def fail_once_they_joined(tokens):
+        if tokens > 100:
+            raise RuntimeError("could not create a primitive")
+
+    asking = ask_during_a_long_reply(llama, FIRST, fail_once_they_joined)
+    outcomes, _ = asyncio.run(asyncio.wait_for(asking, 60))
+    assert [type(outcome) for outcome in outcomes] == [RuntimeError] * (1 + len(FIRST))
 
 
 @torch.inference_mode()

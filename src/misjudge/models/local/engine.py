@@ -2,8 +2,8 @@
 
 import logging
 import threading
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import torch
 
@@ -19,6 +19,9 @@ from misjudge.models.local.prompting import Prompter
 from misjudge.models.local.settings import read_settings
 
 log = logging.getLogger(__name__)
+
+Ticket = TypeVar("Ticket")
+Batch = Sequence[tuple[Request, Ticket]]
 
 
 class Engine:
@@ -40,24 +43,39 @@ class Engine:
         else:
             self.runner = BatchedDecoder(network, stop)
 
-    def answer(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
-        """Each request's index and reply, as soon as it is finished."""
-        places: dict[int, int] = {}
+    def answer(
+        self, batch: Batch[Ticket], take_more: Callable[[], Batch[Ticket]]
+    ) -> Iterator[tuple[Ticket, Reply]]:
+        """Each request's ticket and reply, as soon as it is finished."""
+        tickets: dict[int, Ticket] = {}
         waiting: list[Job] = []
-        for index, request in enumerate(requests):
-            job = self._prepare(request)
-            if isinstance(job, Reply):
-                yield index, job
-            else:
-                places[id(job)] = index
-                waiting.append(job)
-        self.runner.order(waiting)
-        for runner, is_segmented in ((self.runner, False), (self._pine, True)):
-            jobs = [job for job in waiting if isinstance(job, Segmented) == is_segmented]
-            while jobs and not self._stop.is_set():
-                self._advance(runner, jobs)
-                yield from ((places[id(job)], job.reply) for job in jobs if job.reply)
-                jobs = [job for job in jobs if not job.reply]
+        while not self._stop.is_set():
+            arrived: list[Job] = []
+            for request, ticket in batch:
+                job = self._prepare(request)
+                if isinstance(job, Reply):
+                    yield ticket, job
+                else:
+                    tickets[id(job)] = ticket
+                    arrived.append(job)
+            self.runner.order(arrived)
+            waiting += arrived
+            if not waiting:
+                return
+            whole = [job for job in waiting if not isinstance(job, Segmented)]
+            self._advance(self.runner if whole else self._pine, whole or waiting)
+            yield from ((tickets.pop(id(job)), job.reply) for job in waiting if job.reply)
+            waiting = [job for job in waiting if not job.reply]
+            batch = take_more() if waiting and self._has_room(waiting) else []
+
+    def _has_room(self, waiting: Sequence[Job]) -> bool:
+        """Once all prompts are read, a pass holds only one token for each reply.
+
+        New requests join no sooner, so that many are sorted together and share more.
+        """
+        return isinstance(self.runner, PackedDecoder) and all(
+            type(job) is Continuation and job.written for job in waiting
+        )
 
     def _advance(self, runner: Any, waiting: Sequence[Job]) -> None:
         try:

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from collections import deque
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -10,7 +11,7 @@ from typing import Any
 from misjudge.models.base import Model, Reply, Request
 from misjudge.models.local import hardware
 from misjudge.models.local.checkpoint import find_checkpoint
-from misjudge.models.local.engine import Engine
+from misjudge.models.local.engine import Batch, Engine
 from misjudge.models.local.loading import attention_mode
 from misjudge.models.local.pine import FAMILIES as PINE_FAMILIES
 from misjudge.models.local.settings import read_settings
@@ -18,6 +19,8 @@ from misjudge.models.threads import DaemonThreads
 
 # Requests arrive in bursts. A batch starts once none has come for this many seconds.
 _QUIET = 0.005
+
+_Awaited = asyncio.Future[Reply]
 
 
 class LocalModel(Model):
@@ -36,7 +39,8 @@ class LocalModel(Model):
             attention_mode(self.checkpoint) == "packed"
             and self.checkpoint.config.model_type in PINE_FAMILIES
         )
-        self._queue: list[tuple[Request, asyncio.Future[Reply]]] = []
+        self._queue: deque[tuple[Request, _Awaited]] = deque()
+        self._unanswered: set[_Awaited] = set()
         self._worker: asyncio.Task[None] | None = None
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="misjudge-local")
         self._stop = threading.Event()
@@ -54,7 +58,7 @@ class LocalModel(Model):
         }
 
     async def __call__(self, request: Request) -> Reply:
-        future: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
+        future: _Awaited = asyncio.get_running_loop().create_future()
         self._queue.append((request, future))
         if self._worker is None or self._worker.done():
             self._worker = asyncio.create_task(self._work())
@@ -72,24 +76,29 @@ class LocalModel(Model):
             while size != len(self._queue):
                 size = len(self._queue)
                 await asyncio.sleep(_QUIET)
-            batch, self._queue = self._queue, []
+            batch = self._take()
             try:
                 if self.engine is None:
                     await self.download()
                 await loop.run_in_executor(self._thread, self._answer, batch, loop)
             except Exception as error:
-                for _, future in batch:
-                    if not future.done():
+                while self._unanswered:
+                    if not (future := self._unanswered.pop()).done():
                         future.set_exception(error)
 
-    def _answer(
-        self, batch: list[tuple[Request, asyncio.Future[Reply]]], loop: asyncio.AbstractEventLoop
-    ) -> None:
+    def _take(self) -> Batch[_Awaited]:
+        """The engine's thread calls this too, while the event loop adds to the queue."""
+        batch = [self._queue.popleft() for _ in range(len(self._queue))]
+        self._unanswered.update(future for _, future in batch)
+        return batch
+
+    def _answer(self, batch: Batch[_Awaited], loop: asyncio.AbstractEventLoop) -> None:
         if self.engine is None:
             self.engine = Engine(self.checkpoint, self.device, self.dtype, self._stop)
-        for index, reply in self.engine.answer([request for request, _ in batch]):
+        for future, reply in self.engine.answer(batch, self._take):
+            self._unanswered.remove(future)
             if not self._stop.is_set():
-                loop.call_soon_threadsafe(_resolve, batch[index][1], reply)
+                loop.call_soon_threadsafe(_resolve, future, reply)
 
     async def close(self) -> None:
         self._stop.set()
@@ -99,6 +108,6 @@ class LocalModel(Model):
         self.engine = None
 
 
-def _resolve(future: asyncio.Future[Reply], reply: Reply) -> None:
+def _resolve(future: _Awaited, reply: Reply) -> None:
     if not future.done():
         future.set_result(reply)
