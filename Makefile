@@ -3,8 +3,7 @@ BIN := .venv/bin
 OUTSIDE := build/integration
 DATA ?= ../shared/data
 CONVERTER ?= ../shared/tools/to_gguf.py
-SET ?= gsm8k
-CASES ?= 2
+SETS ?= starter:1 gsm8k:2
 AUDITS ?= 100
 FAULT ?= call
 # With few calls at once, the cases under way fit the memory of shared prefixes.
@@ -67,7 +66,7 @@ bench-cases: .venv/.dev
 
 bench-speed: .venv/.dev
 	$(if $(wildcard $(DATA)),MISJUDGE_DATA_DIR=$(DATA)) \
-		$(BIN)/python bench/speed.py $(SET) $(CASES) $(CONVERTER)
+		$(BIN)/python bench/speed.py $(SETS) --converter $(CONVERTER)
 
 bench-prompts: .venv/.dev
 	$(BIN)/python bench/prompts.py $(DATA)

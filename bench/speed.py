@@ -1,16 +1,18 @@
 """Times a whole default audit of the default judge against other ways to answer its requests.
 
-    python bench/speed.py DATA CASES [GGUF_CONVERTER]
+    python bench/speed.py DATA:CASES... [--converter GGUF_CONVERTER]
 
 Loading the weights is left out for all. misjudge's time is the rest of `audit`, report included.
 """
 
+import argparse
 import platform
 import sys
 import tempfile
 import time
 from functools import partial
 from pathlib import Path
+from statistics import mean
 from unittest.mock import patch
 
 import rivals
@@ -30,7 +32,7 @@ class Profile:
     """Seconds and work inside a run, from hooks that cost a few microseconds each."""
 
     def __init__(self):
-        self.seconds = dict.fromkeys(("load", "linear", "attention"), 0.0)
+        self.seconds = dict.fromkeys(("load", "audit", "linear", "attention"), 0.0)
         self.tokens = self.flop = self._start = 0
 
     def timed(self, name, function):
@@ -53,7 +55,8 @@ class Profile:
             self.flop += 2 * inputs[0].numel() * module.out_features
 
 
-def run_audit(data, cases, store):
+def run_audit(data, cases):
+    """From nothing: an empty store, and weights that are loaded anew."""
     profile, asked, ask = Profile(), {}, StoredModel.__call__
 
     async def recorded(model, request):
@@ -63,6 +66,7 @@ def run_audit(data, cases, store):
 
     attention = profile.timed("attention", tree_attention.scaled_dot_product_attention)
     with (
+        tempfile.TemporaryDirectory() as folder,
         patch.object(StoredModel, "__call__", recorded),
         patch.object(engine.Engine, "__init__", profile.timed("load", engine.Engine.__init__)),
         patch.object(tree_attention, "scaled_dot_product_attention", attention),
@@ -70,9 +74,10 @@ def run_audit(data, cases, store):
         hooks.register_module_forward_hook(profile.after),
     ):
         start = time.perf_counter()
-        report = audit(data, limit=cases, store=store, out=store.parent, progress=False)
-        seconds = time.perf_counter() - start - profile.seconds["load"]
-    return report, seconds, profile, list(asked.values())
+        report = audit(data, limit=cases, store=f"{folder}/calls.db", out=folder, progress=False)
+        profile.seconds["audit"] = time.perf_counter() - start - profile.seconds["load"]
+    hardware.release()
+    return report, profile, list(asked.values())
 
 
 def as_calls(asked, tokenizer):
@@ -114,46 +119,78 @@ def bare_flops(config, dtype):
     return max(rates)
 
 
-def main(data, cases, converter):
-    if hardware.choose_device(None).type != "cpu":
-        sys.exit("This benchmark is for a CPU. Hide the GPU with CUDA_VISIBLE_DEVICES=.")
-    tokenizer = transformers.AutoTokenizer.from_pretrained(MODEL)
-    with tempfile.TemporaryDirectory() as folder:
-        report, seconds, profile, asked = run_audit(data, cases, Path(folder) / "calls.db")
-    calls, repeats = as_calls(asked, tokenizer)
-    dtype = getattr(torch, report.judges[0]["model"]["dtype"])
-    print(f"{platform.machine()}, {torch.get_num_threads()} threads, {dtype}, ", end="")
-    print(f"torch {torch.__version__}, transformers {transformers.__version__}")
-    print(f"{data}, --limit {cases}: {len(asked)} requests, of which {len(repeats)} are repeats")
-    print(f"Loading took misjudge {profile.seconds['load']:.0f} s\n")
-
-    def row(name, answer):
-        (taken, replies), (again, _) = answer(calls), answer(repeats)
-        same = sum(text.strip() == c.reply.strip() for text, c in zip(replies, calls, strict=True))
-        ratios = f"{(taken + again) / seconds:.2f}× | {taken / seconds:.2f}×"
-        print(f"| {name} | {taken + again:.0f} | {ratios} | {same} of {len(calls)} |", flush=True)
-
-    print("| | Seconds | misjudge is faster by | Without the repeats | Same reply |")
-    print(f"|---|---|---|---|---|\n| misjudge | {seconds:.0f} | | | |", flush=True)
+def rival_engines(tokenizer, dtype, calls, converter):
+    """Each one's name and its way to answer calls."""
     plain = rivals.Transformers(MODEL, tokenizer, dtype)
     size = plain.best_batch_size(calls)
-    row(f"transformers, padded batches of {size}", partial(plain.answer, size=size))
-    row("transformers, single calls", partial(plain.answer, size=1))
-    bare = bare_flops(plain.network.config, dtype)
+    yield f"transformers, padded batches of {size}", partial(plain.answer, size=size)
+    yield "transformers, single calls", partial(plain.answer, size=1)
     del plain
     if rivals.has_llama_server(converter):
         with rivals.llama_server(MODEL, converter) as answer:
-            row("llama-server, Q8_0, one slot with its prompt cache", answer)
+            yield "llama-server, Q8_0, one slot with its prompt cache", answer
     else:
-        print("| llama-server | not run: it or the GGUF converter is absent | | | |")
+        print("| llama-server | not run: it or the GGUF converter is absent | | | | |")
+
+
+def compare(data, cases, converter):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(MODEL)
+    config = transformers.AutoConfig.from_pretrained(MODEL)
+    report, profile, asked = run_audit(data, cases)
+    calls, repeats = as_calls(asked, tokenizer)
+    dtype = getattr(torch, report.judges[0]["model"]["dtype"])
+    print(
+        f"\n{data}, --limit {cases}, {dtype}: {len(asked)} requests, {len(repeats)} are repeats\n"
+    )
+    print("| | Seconds | misjudge, before and after | misjudge is faster by ", end="")
+    print("| Without the repeats | Same reply |\n|---|---|---|---|---|---|", flush=True)
+    profiles, bare, plain_seconds = [profile], [bare_flops(config, dtype)], []
+    for name, answer in rival_engines(tokenizer, dtype, calls, converter):
+        (taken, replies), (again, _) = answer(calls), answer(repeats)
+        same = sum(text.strip() == c.reply.strip() for text, c in zip(replies, calls, strict=True))
+        # A shared machine's speed drifts, so each engine is held against the audits around it.
+        profiles.append(run_audit(data, cases)[1])
+        bare.append(bare_flops(config, dtype))
+        before, after = (each.seconds["audit"] for each in profiles[-2:])
+        ours = mean((before, after))
+        times = f"{taken + again:.0f} | {before:.0f}, {after:.0f}"
+        ratios = f"{(taken + again) / ours:.2f}× | {taken / ours:.2f}×"
+        print(f"| {name} | {times} | {ratios} | {same} of {len(calls)} |", flush=True)
+        if name.startswith("transformers"):
+            plain_seconds.append(taken + again)
 
     tokens = sum(len(call.prompt) + call.steps - 1 for call in calls + repeats)
-    linear, attention = (profile.seconds[name] / seconds for name in ("linear", "attention"))
     print(f"\nTokens: {tokens:,} asked, {distinct_tokens(calls, tokenizer):,} distinct, ", end="")
-    print(f"{profile.tokens:,} computed")
-    print(f"GFLOP/s: {profile.flop / seconds / 1e9:.0f} over the audit, {bare / 1e9:.0f} bare")
+    print(f"{max(each.tokens for each in profiles):,} computed")
+    print_limit(profiles, mean(bare), min(plain_seconds))
+
+
+def print_limit(profiles, bare, plain_seconds):
+    seconds = {name: mean(each.seconds[name] for each in profiles) for name in profiles[0].seconds}
+    flop = mean(each.flop for each in profiles)
+    linear, attention = (seconds[name] / seconds["audit"] for name in ("linear", "attention"))
+    print(f"GFLOP/s: {flop / seconds['audit'] / 1e9:.0f} over the audit, {bare / 1e9:.0f} bare")
     print(f"Time: {linear:.0%} in linear layers, {attention:.0%} in attention")
+    print(f"The multiplications alone, at the bare rate: {flop / bare:.0f} s, ", end="")
+    print(f"{plain_seconds / (flop / bare):.2f}× as fast as transformers at its best")
+    print(f"Loading took misjudge {seconds['load']:.0f} s", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("sets", nargs="+", metavar="DATA:CASES")
+    parser.add_argument("--converter", type=Path)
+    options = parser.parse_args()
+    sets = [each.rpartition(":")[::2] for each in options.sets]
+    if not all(data and cases.isdigit() for data, cases in sets):
+        parser.error("Give each set with its number of cases, as in starter:1.")
+    if hardware.choose_device(None).type != "cpu":
+        sys.exit("This benchmark is for a CPU. Hide the GPU with CUDA_VISIBLE_DEVICES=.")
+    print(f"{platform.machine()}, {torch.get_num_threads()} threads, ", end="")
+    print(f"torch {torch.__version__}, transformers {transformers.__version__}")
+    for data, cases in sets:
+        compare(data, int(cases), options.converter)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]), Path(sys.argv[3]) if sys.argv[3:] else None)
+    main()
