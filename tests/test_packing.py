@@ -222,6 +222,41 @@ async def ask_during_a_long_reply(folder, later, check=lambda tokens: None):
     return outcomes, passes
 
 
+def test_requests_wait_to_be_sorted_together_until_all_prompts_are_read(llama, monkeypatch):
+    monkeypatch.setattr(hardware, "tokens_per_pass", lambda _: 4)
+    bursts, order = [], PackedDecoder.order
+
+    def recorded(runner, jobs):
+        if jobs:
+            bursts.append(runner.tokens_computed)
+        order(runner, jobs)
+
+    monkeypatch.setattr(PackedDecoder, "order", recorded)
+    (long, *later), passes = asyncio.run(ask_during_a_long_reply(llama, FIRST[:2]))
+    _, began, joined = bursts
+    assert sum(passes[:2]) < joined - began == long.input_tokens - len("<user>")
+    assert_same_as_single_calls(llama, later, FIRST[:2])
+
+
+def test_a_request_that_cannot_be_asked_fails_alone(llama):
+    refused = request("Hi", chat_template_kwargs={"tokenize": True})
+    (long, error, good), _ = asyncio.run(ask_during_a_long_reply(llama, [refused, FIRST[0]]))
+    assert isinstance(error, JudgeError)
+    assert long.output_tokens == 30
+    assert_same_as_single_calls(llama, [good], FIRST[:1])
+
+
+def test_a_model_answers_on_a_new_loop_while_its_thread_works_for_a_closed_one(llama):
+    model = LocalModel(llama, {"dtype": "float32"})
+    asyncio.run(model(request("zz")))
+    model.engine.runner._network.register_forward_pre_hook(lambda *_: time.sleep(0.03))
+    with pytest.raises(TimeoutError):
+        asyncio.run(asyncio.wait_for(model(LONG), 0.2))
+    reply = asyncio.run(asyncio.wait_for(model(FIRST[0]), 30))
+    asyncio.run(model.close())
+    assert_same_as_single_calls(llama, [reply], FIRST[:1])
+
+
 def test_new_requests_share_the_passes_of_a_reply_under_way(llama):
     (long, *later), passes = asyncio.run(ask_during_a_long_reply(llama, FIRST))
     assert len(passes) == long.output_tokens == 30

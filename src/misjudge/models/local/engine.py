@@ -45,14 +45,18 @@ class Engine:
 
     def answer(
         self, batch: Batch[Ticket], take_more: Callable[[], Batch[Ticket]]
-    ) -> Iterator[tuple[Ticket, Reply]]:
-        """Each request's ticket and reply, as soon as it is finished."""
+    ) -> Iterator[tuple[Ticket, Reply | Exception]]:
+        """Each request's ticket and reply as soon as it is finished, or why it can't be asked."""
         tickets: dict[int, Ticket] = {}
         waiting: list[Job] = []
         while not self._stop.is_set():
             arrived: list[Job] = []
             for request, ticket in batch:
-                job = self._prepare(request)
+                try:
+                    job = self._prepare(request)
+                except Exception as error:
+                    yield ticket, error
+                    continue
                 if isinstance(job, Reply):
                     yield ticket, job
                 else:
@@ -71,7 +75,8 @@ class Engine:
     def _has_room(self, waiting: Sequence[Job]) -> bool:
         """Once all prompts are read, a pass holds only one token for each reply.
 
-        New requests join no sooner, so that many are sorted together and share more.
+        New requests join no sooner, so that many are sorted together and share more. None
+        joins while one waits for PINE, which runs last and would never get its turn.
         """
         return isinstance(self.runner, PackedDecoder) and all(
             type(job) is Continuation and job.written for job in waiting

@@ -40,7 +40,6 @@ class LocalModel(Model):
             and self.checkpoint.config.model_type in PINE_FAMILIES
         )
         self._queue: deque[tuple[Request, _Awaited]] = deque()
-        self._unanswered: set[_Awaited] = set()
         self._worker: asyncio.Task[None] | None = None
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="misjudge-local")
         self._stop = threading.Event()
@@ -70,35 +69,42 @@ class LocalModel(Model):
             await threads.run(self.checkpoint.download)
 
     async def _work(self) -> None:
-        loop = asyncio.get_running_loop()
         while self._queue:
             size = 0
             while size != len(self._queue):
                 size = len(self._queue)
                 await asyncio.sleep(_QUIET)
-            batch = self._take()
-            try:
-                if self.engine is None:
-                    await self.download()
-                await loop.run_in_executor(self._thread, self._answer, batch, loop)
-            except Exception as error:
-                while self._unanswered:
-                    if not (future := self._unanswered.pop()).done():
-                        future.set_exception(error)
+            await self._answer_queue()
 
-    def _take(self) -> Batch[_Awaited]:
-        """The engine's thread calls this too, while the event loop adds to the queue."""
-        batch = [self._queue.popleft() for _ in range(len(self._queue))]
-        self._unanswered.update(future for _, future in batch)
-        return batch
+    async def _answer_queue(self) -> None:
+        """The requests that wait now, and those that the engine lets join them."""
+        loop, worker = asyncio.get_running_loop(), self._worker
+        unanswered: set[_Awaited] = set()
 
-    def _answer(self, batch: Batch[_Awaited], loop: asyncio.AbstractEventLoop) -> None:
-        if self.engine is None:
-            self.engine = Engine(self.checkpoint, self.device, self.dtype, self._stop)
-        for future, reply in self.engine.answer(batch, self._take):
-            self._unanswered.remove(future)
-            if not self._stop.is_set():
-                loop.call_soon_threadsafe(_resolve, future, reply)
+        def take() -> Batch[_Awaited]:
+            # The thread outlives a cancelled worker, and the queue may be another loop's by then.
+            if worker is None or worker.done():
+                return []
+            batch = [self._queue.popleft() for _ in range(len(self._queue))]
+            unanswered.update(future for _, future in batch)
+            return batch
+
+        def answer(batch: Batch[_Awaited]) -> None:
+            if self.engine is None:
+                self.engine = Engine(self.checkpoint, self.device, self.dtype, self._stop)
+            for future, outcome in self.engine.answer(batch, take):
+                unanswered.remove(future)
+                if not self._stop.is_set():
+                    loop.call_soon_threadsafe(_resolve, future, outcome)
+
+        first = take()
+        try:
+            if self.engine is None:
+                await self.download()
+            await loop.run_in_executor(self._thread, answer, first)
+        except Exception as error:
+            for future in unanswered:
+                _resolve(future, error)
 
     async def close(self) -> None:
         self._stop.set()
@@ -108,6 +114,10 @@ class LocalModel(Model):
         self.engine = None
 
 
-def _resolve(future: _Awaited, reply: Reply) -> None:
-    if not future.done():
-        future.set_result(reply)
+def _resolve(future: _Awaited, outcome: Reply | Exception) -> None:
+    if future.done():
+        return
+    if isinstance(outcome, Exception):
+        future.set_exception(outcome)
+    else:
+        future.set_result(outcome)
