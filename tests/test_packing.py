@@ -246,12 +246,14 @@ def test_a_request_that_cannot_be_asked_fails_alone(llama):
     assert_same_as_single_calls(llama, [good], FIRST[:1])
 
 
-def test_a_model_answers_on_a_new_loop_while_its_thread_works_for_a_closed_one(llama):
+def test_a_model_answers_on_a_new_loop_while_its_thread_works_for_a_closed_one(llama, monkeypatch):
     model = LocalModel(llama, {"dtype": "float32"})
     asyncio.run(model(request("zz")))
     model.engine.runner._network.register_forward_pre_hook(lambda *_: time.sleep(0.03))
     with pytest.raises(TimeoutError):
         asyncio.run(asyncio.wait_for(model(LONG), 0.2))
+    # The request stays in the queue for several of the old thread's passes.
+    monkeypatch.setattr("misjudge.models.local.model._QUIET", 0.2)
     reply = asyncio.run(asyncio.wait_for(model(FIRST[0]), 30))
     asyncio.run(model.close())
     assert_same_as_single_calls(llama, [reply], FIRST[:1])
