@@ -10,7 +10,7 @@ from misjudge.data.tables import Table
 
 def columns_of(names, mapped=""):
     named = dict(each.split("=") for each in mapped.split())
-    table = Table("t", "t", names.split(), [], [])
+    table = Table("t", "t", names.split())
     return match_columns(table, named).with_last_turn(names.split())
 
 

@@ -154,7 +154,7 @@ def test_slots_are_not_exchanged_across_logic(server):
 
 def test_pine_finds_the_segments_as_they_are_sent():
     [case] = pairwise_cases(1)
-    columns = match_columns(Table("", "", list(case), [case], ["1"]), {})
+    columns = match_columns(Table("", "", list(case)), {})
 
     def template(text):
         messages = [{"role": "user", "content": text}]

@@ -169,7 +169,7 @@ def _expanded(columns: Columns, column: str) -> Columns:
     ]
     # The list itself is no field, since it would stay as it is when a probe edits a response.
     kept = {field: own for field, own in columns.of_field.items() if own != column}
-    return replace(columns, table=replace(table, rows=rows), of_field=kept | added)
+    return replace(columns, table=table.with_rows(rows), of_field=kept | added)
 
 
 def _with_aliases(columns: Columns, asked: Collection[str]) -> Columns:

@@ -101,7 +101,7 @@ def item_rows(table: Table, rubric: str) -> tuple[Table, list[int]]:
             origins.append(index)
             keys |= dict.fromkeys(own)
     columns = list(dict.fromkeys([*table.columns, *keys]))
-    return replace(table, columns=columns, rows=rows, places=places), origins
+    return table.with_rows(rows, columns=columns, places=places), origins
 
 
 def item_columns(columns: Columns) -> tuple[Columns, list[int]]:
@@ -113,9 +113,7 @@ def item_columns(columns: Columns) -> tuple[Columns, list[int]]:
     ]
     notes = [*table.notes, *unused_label(columns.of_field.get(LABEL))]
     of_field = {**columns.of_field, LABEL: LABEL}
-    return replace(
-        columns, table=replace(table, rows=rows, notes=notes), of_field=of_field
-    ), origins
+    return replace(columns, table=table.with_rows(rows, notes=notes), of_field=of_field), origins
 
 
 def unused_label(column: str | None) -> list[Note]:

@@ -27,7 +27,7 @@ def with_transcripts(columns: Columns, asked: Collection[str]) -> Columns:
     turns before the response become the question.
     """
     rows = [dict(row) for row in columns.table.rows]
-    table = replace(columns.table, rows=rows)
+    table = columns.table.with_rows(rows)
     images = {c: ColumnImages(field in RESPONSE_FIELDS) for field, c in columns.of_field.items()}
     for field, column in columns.of_field.items():
         if field in _MAY_BE_CHATS or plain_name(column) in TRANSCRIPT_NAMES:

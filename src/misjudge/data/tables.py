@@ -1,24 +1,26 @@
 """Reads files and in-memory data as rows. Text stays as written, and no row is dropped silently."""
 
-import hashlib
-import json
 import math
 import os
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy
+import polars as pl
 
 from misjudge.core import InputError, Note, VerdictKind, limits
 from misjudge.core.text import as_text
+from misjudge.data import frames
+from misjudge.data.frames import Cells, Distinct, RowCells
 from misjudge.data.names import plain_name
 from misjudge.data.readers import base
-from misjudge.data.readers.base import ErrorCell, File, LocatedRow
+from misjudge.data.readers.base import ErrorCell, File, LocatedRow, Places
 from misjudge.data.readers.csv_files import read_csv
 from misjudge.data.readers.decoding import read_bytes
 from misjudge.data.readers.json_files import read_json
@@ -27,7 +29,6 @@ Row = Mapping[str, Any]
 
 _SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".parquet")
 _PLAIN_TYPES = frozenset((bool, int, type(None)))
-_DIGEST_BATCH = 1000
 
 
 @dataclass(frozen=True)
@@ -38,14 +39,70 @@ class Table:
     # The path, or a description for data that has none. Errors begin with it.
     source: str
     columns: Sequence[str]
-    rows: Sequence[Row]
+    cells: Cells = field(default_factory=lambda: RowCells([]))
     # Each row's location, such as "line 7".
-    places: Sequence[str]
+    places: Sequence[str] = ()
     # What the reader skipped or guessed.
     notes: Sequence[Note] = ()
     # A named set or a known format has a task of its own, and a set has facts about its origin.
     task: VerdictKind | None = None
     about: Mapping[str, str] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def __bool__(self) -> bool:
+        return True
+
+    @property
+    def frame(self) -> pl.DataFrame:
+        """A column is String, Boolean, Int64, Float64 or Null, or else Object."""
+        return self.cells.frame
+
+    def series(self, column: str | None) -> pl.Series:
+        """A column of the frame. It is all null if there is no such column."""
+        return self.cells.column(column)
+
+    def texts(self, column: str | None) -> pl.Series:
+        """`text_in` for each row."""
+        return frames.texts(self.series(column))
+
+    def json(self, column: str | None) -> pl.Series:
+        """Each cell's JSON, as trials.jsonl spells it. It is null for an empty cell."""
+        return frames.json_texts(self.series(column))
+
+    def distinct(self, columns: Iterable[str | None]) -> Distinct:
+        if series := [self.series(column) for column in columns]:
+            return frames.distinct(series)
+        codes, cells, first = self.distinct([None])
+        return Distinct(codes, [() for _ in cells], first)
+
+    def row(self, index: int) -> Row:
+        return self.cells.row(int(index))
+
+    def place(self, index: int) -> str:
+        return self.places[int(index)]
+
+    def take(self, indices: Iterable[int]) -> "Table":
+        chosen, places = frames.as_indices(indices), self.places
+        own = Places(len(chosen), lambda index: places[int(chosen[index])])
+        return replace(self, cells=self.cells.take(chosen), places=own)
+
+    def with_series(self, series: Mapping[str, pl.Series]) -> "Table":
+        """Adds or replaces columns."""
+        frame = pl.DataFrame({**self.frame.to_dict(), **series})
+        absent = {name: each for name, each in self.cells.absent.items() if name not in series}
+        columns = list(dict.fromkeys([*self.columns, *series]))
+        return replace(self, columns=columns, cells=Cells(frame, absent))
+
+    def with_rows(self, rows: Sequence[Row], **changes: Any) -> "Table":
+        """The table with other rows, and with any other attributes in `changes`."""
+        return replace(self, cells=RowCells(rows), **changes)
+
+    @property
+    def rows(self) -> Sequence[Row]:
+        """A dict for each row. A large table should use the methods above."""
+        return self.cells.rows
 
     @property
     def located(self) -> Iterator[tuple[str, Row]]:
@@ -62,18 +119,33 @@ class Table:
 
     @cached_property
     def digest(self) -> str:
-        """The SHA-256 of the rows as one JSON list, serialised in batches to save memory."""
-        digest = hashlib.sha256(b"[")
-        for start in range(0, len(self.rows), _DIGEST_BATCH):
-            part = json.dumps(self.rows[start : start + _DIGEST_BATCH], sort_keys=True, default=str)
-            digest.update(f"{', ' if start else ''}{part[1:-1]}".encode())
-        digest.update(b"]")
-        return f"sha256:{digest.hexdigest()}"
+        return f"sha256:{self.cells.digest()}"
 
     def describe(self, name: str) -> dict[str, Any]:
         """The data set's entry in report.json, under this `name`."""
-        own = {"name": name, "source": self.source, "rows": len(self.rows), "digest": self.digest}
+        own = {"name": name, "source": self.source, "rows": len(self), "digest": self.digest}
         return own | ({"about": dict(self.about)} if self.about else {})
+
+
+def stacked(tables: Sequence[Table]) -> Table:
+    """The rows of all the tables, under the first one's name. Each place names its file."""
+    starts = numpy.cumsum([0, *map(len, tables)]).tolist()
+    origins = [(table.places, table.source) for table in tables]
+
+    def place(index: int) -> str:
+        number = bisect_right(starts, index) - 1
+        places, source = origins[number]
+        return f"{places[index - starts[number]]} of {source}"
+
+    return replace(
+        tables[0],
+        source=" and ".join(dict.fromkeys(table.source for table in tables)),
+        columns=list(dict.fromkeys(column for table in tables for column in table.columns)),
+        cells=frames.stacked([table.cells for table in tables]),
+        places=Places(starts[-1], place),
+        notes=[note for table in tables for note in table.notes],
+        task=next((table.task for table in tables if table.task), None),
+    )
 
 
 def text_in(row: Row, column: str | None) -> str:
@@ -167,7 +239,7 @@ def make_table(
             rows.append(cells)
     if not rows:
         raise InputError(f"There are no cases in {source}. Add some, or name another file.")
-    return Table(name, source, _merge_spellings(rows), rows, places, notes, **more)
+    return Table(name, source, _merge_spellings(rows), RowCells(rows), places, notes, **more)
 
 
 def _merge_spellings(rows: Sequence[dict[str, Any]]) -> list[str]:

@@ -56,7 +56,7 @@ class TrainerColumns:
         is_pair = KINDS[task.task].is_pair if task.task else has_b
         # In a pair, the completion is response a.
         response = "response_a" if is_pair else "response"
-        table = Table("data", SOURCE, names, [], [])
+        table = Table("data", SOURCE, names)
         origins = _origins(table, {f: c for f, c in named.items() if f != response}, response)
         # The completion comes first, since the judge may call it by a column's name.
         called = {response: named.get(response) or _name_of_completion(response, asked, names)}
@@ -113,7 +113,7 @@ class TrainerColumns:
         # The check for answerless completions reads these two, even if the judge doesn't.
         read = {f: c for f, c in self._origins.items() if f in (*needed, "question", "reference")}
         cells = {column: _from_numpy(row[column]) for column in read.values()}
-        table = replace(self.columns.table, rows=[cells], places=["a row"])
+        table = self.columns.table.with_rows([cells], places=["a row"])
         check_shown(Columns(table, read), needed)
         fields = {"id": ""}
         for field, column in read.items():

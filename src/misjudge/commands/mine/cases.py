@@ -46,7 +46,7 @@ class SourceCase:
         fields, edited = {**self.case.fields, **edit}, set(edit)
         if swapped:
             names = {name: self.columns.get(name, name) for name in fields}
-            columns = Columns(Table("", "", [], [], []), names)
+            columns = Columns(Table("", "", []), names)
             lists = slot_lists([fields], self.task)
             twins = twins_of(columns, self.task, lists)
             moved = replace(self.case, swapped=swapped, twins=twins)
@@ -227,7 +227,7 @@ def _source_columns(cases: Sequence[ShownCase]) -> Mapping[str, str]:
 
 
 def _needs_no_map(columns: Mapping[str, str], task: VerdictKind) -> bool:
-    table = Table("", "", ["id", "label", *columns.values()], [], [])
+    table = Table("", "", ["id", "label", *columns.values()])
     try:
         matched = with_slots(match_columns(table, {}), TaskSpec.of(task))
         return matched.of_field == {"id": "id", "label": "label", **columns}

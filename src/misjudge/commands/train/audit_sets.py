@@ -91,8 +91,7 @@ def _with_columns_renamed(table: Table, main: Columns, options: PlanOptions) -> 
     own = match_columns(table, mapped).of_field
     names = {own[field]: name for field, name in main.of_field.items() if field in own}
     names = {old: new for old, new in names.items() if new not in table.columns or new in names}
-    renamed = replace(
-        table,
+    renamed = table.with_rows(
         columns=[names.get(column, column) for column in table.columns],
         rows=[{names.get(key, key): value for key, value in row.items()} for row in table.rows],
     )

@@ -33,7 +33,7 @@ def item_fields(log: Log, options: ImportOptions) -> Fields:
         {**row, RESPONSE_ID: text_in(row, own_id) or str(origin + 1)}
         for row, origin in zip(flat.rows, origins, strict=True)
     ]
-    flat = replace(flat, rows=rows, columns=list(dict.fromkeys([*flat.columns, RESPONSE_ID])))
+    flat = flat.with_rows(rows, columns=list(dict.fromkeys([*flat.columns, RESPONSE_ID])))
     if LABEL in table.columns:
         flat = replace(flat, notes=[*flat.notes, *checklists.unused_label(LABEL)])
     found = Fields(replace(log, table=flat), options)
@@ -44,7 +44,7 @@ def item_fields(log: Log, options: ImportOptions) -> Fields:
     for column in (each for each in of_items if each in table.columns and each != LABEL):
         for origin, (place, whole) in enumerate(table.located):
             _spread(whole.get(column), by_origin[origin], column, table.where(place, column))
-    return Fields(replace(log, table=flat), options)
+    return Fields(replace(log, table=flat.with_rows(rows)), options)
 
 
 def _spread(cell: Any, rows: Sequence[dict[str, Any]], column: str, where: str) -> None:

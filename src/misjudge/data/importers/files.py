@@ -19,7 +19,7 @@ from misjudge.data.importers.options import ImportOptions
 from misjudge.data.importers.sheet_design import is_sheet
 from misjudge.data.labels import is_one_of
 from misjudge.data.names import SYNONYMS
-from misjudge.data.tables import Row, read_table
+from misjudge.data.tables import Row, read_table, stacked
 
 
 def read_recorded(
@@ -74,8 +74,7 @@ def _filtered(
         if found := [column for names in aliases for column in table.named(*names)]:
             seen += (row.get(found[0]) for row in table.rows)
             kept = [matches(row.get(found[0])) for row in table.rows]
-            rows, places = list(compress(table.rows, kept)), list(compress(table.places, kept))
-            log = replace(log, table=replace(table, rows=rows, places=places))
+            log = replace(log, table=table.take(compress(range(len(table)), kept)))
         filtered.append(log)
     if not seen:
         column_named(logs[0].table, name, f"--where {name}")
@@ -97,19 +96,9 @@ def _joined(logs: Iterable[Log]) -> Iterator[Log]:
         if not others:
             yield first
             continue
-        tables = [log.table for log in family]
-        table = replace(
-            first.table,
-            source=" and ".join(dict.fromkeys(table.source for table in tables)),
-            columns=list(dict.fromkeys(column for table in tables for column in table.columns)),
-            rows=[row for table in tables for row in table.rows],
-            places=[f"{place} of {table.source}" for table in tables for place in table.places],
-            notes=[note for table in tables for note in table.notes],
-            task=next((table.task for table in tables if table.task), None),
-        )
         yield replace(
             first,
-            table=table,
+            table=stacked([log.table for log in family]),
             judges=list(dict.fromkeys(judge for log in family for judge in log.judges)),
             named={field: names for log in family for field, names in log.named.items()},
             audit_probes={judge: ran for log in family for judge, ran in log.audit_probes.items()},
@@ -132,7 +121,7 @@ def _split_by_grader(log: Log) -> Log:
                 for row in rows
             ]
     columns = [c for c in log.table.columns if c not in log.judges]
-    table = replace(log.table, rows=rows, columns=[*columns, *judges])
+    table = log.table.with_rows(rows, columns=[*columns, *judges])
     return replace(log, table=table, judges=judges)
 
 

@@ -42,7 +42,7 @@ def import_log(log: Log, name: str, options: ImportOptions) -> Imported:
     groups = _with_verdicts(_groups(fields), fields)
     rows, places = [group.row for group in groups], [group.place for group in groups]
     of_field = {f: column for f, column in fields.columns.of_field.items() if not is_label(f)}
-    columns = Columns(replace(fields.columns.table, rows=rows, places=places), of_field)
+    columns = Columns(fields.columns.table.with_rows(rows, places=places), of_field)
     stored = (next(iter(group.verdicts.values())).cell.line.get("item") for group in groups)
     items = recorded_items(columns, list(stored)) if fields.task.has_items else {}
     of_id = dict(zip(items or _ids(groups, fields), groups, strict=True))

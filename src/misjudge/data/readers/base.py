@@ -1,7 +1,7 @@
 """What the readers share: the file, and how cells become numbered rows under a header."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -28,6 +28,20 @@ class FormattedNumber(str):
     """A number as a sheet displays it, such as 7%. A label uses `number`, the unrounded value."""
 
     number: float
+
+
+class Places(Sequence[str]):
+    """Each row's location, worked out only when an error or a note names it."""
+
+    def __init__(self, count: int, place: Callable[[int], str]) -> None:
+        self._indices, self._place = range(count), place
+
+    def __len__(self) -> int:
+        return len(self._indices)
+
+    def __getitem__(self, index: Any) -> Any:
+        found = self._indices[index]
+        return list(map(self._place, found)) if isinstance(found, range) else self._place(found)
 
 
 def within_row_limit(rows: Iterable[T], source: str) -> Iterator[T]:

@@ -1,0 +1,199 @@
+"""A table's cells as a polars frame, from which each cell comes back exactly as it went in."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from misjudge.core.text import as_text
+from misjudge.core.trial_table import _json
+
+Row = Mapping[str, Any]
+Indices = np.ndarray[Any, np.dtype[np.int64]]
+
+_DTYPES = {str: pl.String, bool: pl.Boolean, int: pl.Int64, float: pl.Float64}
+# What str.strip removes, which is more than polars' default.
+SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
+_ESCAPES = {c: _json(c)[1:-1] for c in (*map(chr, range(32)), *'"\\\x85\u2028\u2029')}
+_DIGEST_BATCH = 10_000
+
+
+class Distinct(NamedTuple):
+    """The distinct combinations of some columns' cells, in the order in which they first occur."""
+
+    # For each row, the number of its combination.
+    codes: Indices
+    # For each combination, its cells and the index of its first row.
+    cells: list[tuple[Any, ...]]
+    first: Indices
+
+
+class Cells:
+    """The cells of a table. `rows` is built on first use, since it takes far more memory."""
+
+    def __init__(self, frame: pl.DataFrame, absent: Mapping[str, pl.Series] = {}) -> None:
+        self.frame = frame
+        # For each column that some rows lack, which rows those are. Their cells are null.
+        self.absent = absent
+
+    def __len__(self) -> int:
+        return self.frame.height
+
+    @cached_property
+    def rows(self) -> Sequence[Row]:
+        names, columns = self.frame.columns, [cells.to_list() for cells in self.frame]
+        rows = [dict(zip(names, cells, strict=True)) for cells in zip(*columns, strict=True)]
+        for name, is_absent in self.absent.items():
+            for index in is_absent.arg_true():
+                del rows[index][name]
+        return rows
+
+    def row(self, index: int) -> Row:
+        absent = {name for name, is_absent in self.absent.items() if is_absent[index]}
+        return {cells.name: cells[index] for cells in self.frame if cells.name not in absent}
+
+    def take(self, indices: Indices) -> "Cells":
+        absent = {name: is_absent.gather(indices) for name, is_absent in self.absent.items()}
+        return Cells(pl.DataFrame([cells.gather(indices) for cells in self.frame]), absent)
+
+    def column(self, name: str | None) -> pl.Series:
+        """All null if there is no such column."""
+        if name is None or name not in self.frame:
+            return pl.Series(name or "", dtype=pl.Null).extend_constant(None, len(self))
+        return self.frame[name]
+
+    def lacks(self, name: str) -> pl.Series:
+        """Whether each row lacks this key."""
+        if name in self.absent:
+            return self.absent[name]
+        return pl.repeat(name not in self.frame, len(self), eager=True)
+
+    def digest(self) -> str:
+        """The SHA-256 of `json.dumps(rows, sort_keys=True, default=str)`."""
+        digest = hashlib.sha256(b"[")
+        for start in range(0, len(self), _DIGEST_BATCH):
+            part = self.take(np.arange(start, min(start + _DIGEST_BATCH, len(self))))
+            digest.update(b", " * bool(start) + part._dumps().encode())
+        digest.update(b"]")
+        return digest.hexdigest()
+
+    def _dumps(self) -> str:
+        return json.dumps(self.rows, sort_keys=True, default=str)[1:-1]
+
+
+class RowCells(Cells):
+    """Cells that came as rows. The frame is built on first use, so don't change a row later."""
+
+    def __init__(self, rows: Sequence[Row]) -> None:
+        self.rows = rows
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def frame(self) -> pl.DataFrame:  # type: ignore[override]
+        names = dict.fromkeys(chain.from_iterable(self.rows))
+        return pl.DataFrame({n: as_series([row.get(n) for row in self.rows]) for n in names})
+
+    @cached_property
+    def absent(self) -> Mapping[str, pl.Series]:  # type: ignore[override]
+        lacks = {name: [name not in row for row in self.rows] for name in self.frame.columns}
+        return {name: pl.Series(each) for name, each in lacks.items() if any(each)}
+
+    def row(self, index: int) -> Row:
+        return self.rows[index]
+
+    def take(self, indices: Indices) -> Cells:
+        return RowCells([self.rows[index] for index in indices.tolist()])
+
+
+def stacked(parts: Sequence[Cells]) -> Cells:
+    """The rows of all the parts, one part after another."""
+    if all(isinstance(part, RowCells) for part in parts):
+        return RowCells([row for part in parts for row in part.rows])
+    names = dict.fromkeys(name for part in parts for name in part.frame.columns)
+    columns = {name: joined_series([part.column(name) for part in parts]) for name in names}
+    lacks = {name: pl.concat([part.lacks(name).alias("") for part in parts]) for name in names}
+    return Cells(pl.DataFrame(columns), {name: each for name, each in lacks.items() if each.any()})
+
+
+def joined_series(parts: Sequence[pl.Series]) -> pl.Series:
+    dtypes = {part.dtype for part in parts} - {pl.Null()} or {pl.Null()}
+    if len(dtypes) > 1 or pl.Object() in dtypes:
+        return as_series([cell for part in parts for cell in part.to_list()])
+    [dtype] = dtypes
+    return pl.concat([part.cast(dtype) for part in parts])
+
+
+def as_series(cells: Sequence[Any]) -> pl.Series:
+    """String, Boolean, Int64, Float64 or Null if that keeps every cell as it is. Else Object."""
+    types = set(map(type, cells)) - {type(None)}
+    if not types:
+        return pl.Series(cells, dtype=pl.Null)
+    if len(types) == 1 and (dtype := _DTYPES.get(types.pop())):
+        # A huge integer and a lone surrogate don't fit.
+        with suppress(OverflowError, TypeError, UnicodeError):
+            return pl.Series(cells, dtype=dtype)
+    return pl.Series(cells, dtype=pl.Object)
+
+
+def codes_of(columns: Sequence[pl.Series]) -> tuple[Indices, Indices]:
+    """For each row the number of its combination of cells, and each combination's first row."""
+    keys = pl.DataFrame({str(number): _key(cells) for number, cells in enumerate(columns)})
+    first_of_row = keys.with_row_index().select(pl.col("index").first().over(keys.columns))
+    firsts = first_of_row.to_series().to_numpy()
+    is_first = firsts == np.arange(len(firsts))
+    return (np.cumsum(is_first) - 1)[firsts], np.flatnonzero(is_first)
+
+
+def _key(cells: pl.Series) -> pl.Series:
+    """Equal only for cells that nothing tells apart, so not for 1 and True, or 0.0 and -0.0."""
+    if cells.dtype == pl.Object:
+        seen: dict[Any, int] = {}
+        keys = ((type(c), repr(c), getattr(c, "number", None)) for c in cells.to_list())
+        return pl.Series([seen.setdefault(key, len(seen)) for key in keys], dtype=pl.Int64)
+    return cells.cast(pl.String) if cells.dtype in (pl.Float64, pl.Null) else cells
+
+
+def distinct(columns: Sequence[pl.Series]) -> Distinct:
+    codes, first = codes_of(columns)
+    cells = zip(*(each.gather(first).to_list() for each in columns), strict=True)
+    return Distinct(codes, list(cells), first)
+
+
+def converted(cells: pl.Series, convert: Callable[[Any], Any]) -> pl.Series:
+    """`convert` of each cell. It is called once for each distinct cell."""
+    if cells.dtype == pl.Object:
+        return as_series(list(map(convert, cells.to_list()))).alias(cells.name)
+    codes, values, _ = distinct([cells])
+    return as_series([convert(value) for (value,) in values]).gather(codes).alias(cells.name)
+
+
+def texts(cells: pl.Series) -> pl.Series:
+    """Each cell as stripped text. A lone surrogate, which polars can't hold, is escaped."""
+    if cells.dtype in (pl.Object, pl.Float64):
+        cells = converted(cells, lambda c: as_text(c).encode(errors="backslashreplace").decode())
+    whole = cells.cast(pl.String).fill_null("")
+    stripped = whole.str.strip_chars(SPACES)
+    # Keeping the original saves a copy of the text.
+    return whole if stripped.str.len_bytes().equals(whole.str.len_bytes()) else stripped
+
+
+def json_texts(cells: pl.Series) -> pl.Series:
+    """Each cell's JSON, as trials.jsonl spells it. A null stays null."""
+    if cells.dtype == pl.String:
+        return ('"' + cells.str.replace_many(_ESCAPES) + '"').alias(cells.name)
+    if cells.dtype in (pl.Object, pl.Float64):
+        cells = converted(cells, lambda cell: None if cell is None else _json(cell))
+    return cells.cast(pl.String)
+
+
+def as_indices(indices: Iterable[int]) -> Indices:
+    given = indices if isinstance(indices, np.ndarray | pl.Series) else list(indices)
+    return np.asarray(given, dtype=np.int64)
