@@ -122,7 +122,7 @@ class CellReader:
             return Verdict("unparsed" if reply.strip() else "error", reply=reply)
         if self._task.is_numeric and isinstance(value, bool):
             raise InputError(f"{where}: '{as_text(raw)}' is no score. Leave out --scale.")
-        strength = cell.line.get("strength")
+        strength = cell.line.get("strength", cell.strength)
         return Verdict("ok", value, cell.probability, score, reply=cell.reply, strength=strength)
 
     def votes(self, row: Row, place: str, *, is_reversed: bool) -> Iterator[Vote]:

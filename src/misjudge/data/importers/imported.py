@@ -1,19 +1,23 @@
 """What the importers return: a data set, the verdicts on it, and how its labels were sampled."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from statistics import fmean, multimode
 
 import numpy as np
+import polars as pl
 
 from misjudge.core import Case, Expected, Note, TaskSpec, Trial, Value, Verdict, VerdictKind
 from misjudge.core.trial_table import RunKey, TrialTable
 from misjudge.core.trials import ORIGINAL, SWAPPED
+from misjudge.core.cases import by_row
+from misjudge.core.kinds.checklist import weighted_total
+from misjudge.data.coded import Coded
 from misjudge.data.columns import Columns
 from misjudge.data.dataset import Dataset, group_names
 from misjudge.data.importers.log import Orders
-from misjudge.data.labels import check_one_type
+from misjudge.data.labels import as_number, check_one_type
 from misjudge.data.tables import Table
 from misjudge.stats.correction import Mask, Sample
 from misjudge.stats.means import Floats, cluster_codes
@@ -37,6 +41,10 @@ class Sampling:
     # If sheets drew whole behaviours: the columns that name one, and the cases labelled that way.
     any_of: Sequence[str] = ()
     drawn: frozenset[str] = frozenset()
+
+    @property
+    def has_weight_column(self) -> bool:
+        return bool(self.weights)
 
     @property
     def has_weights(self) -> bool:
@@ -110,23 +118,111 @@ class Imported:
 
     @cached_property
     def trials(self) -> TrialTable:
-        """Each judge's verdicts on the unedited cases, and after them those on swapped pairs."""
-        tables = []
-        for judge, own in self.orders.items():
-            run = RunKey(judge, self.name, self.criterion)
-            looks = (each.cell.line.get("looks") for each in own.values())
-            originals, swaps = [], []
-            for case_id, each in own.items():
-                case, details = self.cases_by_id[case_id], each.cell.details or {}
-                right = Expected.from_label(case, self.task)
-                if each.swapped:
-                    details = {BOTH_ORDERS: each.value, **details}
-                    other = replace(case, swapped=True)
-                    swaps.append(Trial(*SWAPPED, other, each.swapped, {"shown_first": "b"}, right))
-                originals.append(Trial(*ORIGINAL, case, each.verdict, details, right))
-            tables.append(TrialTable.from_trials(run, originals, looks=looks))
-            tables.append(TrialTable.from_trials(run, swaps))
-        return TrialTable.concat(tables).with_values(**TaskSpec.of(self.task).to_dict())
+        return TrialTable.concat(map(self.trials_of, self.judges))
+
+    def trials_of(self, judge: str) -> TrialTable:
+        """The judge's lines of trials.jsonl: the unedited cases, and then the swapped pairs."""
+        own, run = self.orders[judge], RunKey(judge, self.name, self.criterion)
+        looks = int(max(each.cell.line.get("looks") or 1 for each in own.values()))
+        originals, swaps = [], []
+        for case_id, each in own.items():
+            case, details = self.cases_by_id[case_id], each.cell.details or {}
+            right = Expected.from_label(case, self.task)
+            if each.swapped:
+                details = {BOTH_ORDERS: each.value, **details}
+                other = replace(case, swapped=True)
+                swaps.append(Trial(*SWAPPED, other, each.swapped, {"shown_first": "b"}, right))
+            originals.append(Trial(*ORIGINAL, case, each.verdict, details, right))
+        cases = [trial.case for trial in originals]
+        totals = {
+            row[0].row_id: weighted_total((case, own[case.id].verdict.value) for case in row)
+            for row in (by_row(cases) if self.task.has_items else ())
+        }
+        unedited = TrialTable.from_trials(
+            run,
+            originals,
+            domain=(self.dataset.domains.get(case.id) or self.name for case in cases),
+            votes=(case.votes if len(case.votes) > 1 else None for case in cases),
+            fields=(case.fields for case in cases),
+            item=(case.item and asdict(case.item) for case in cases),
+            total=(totals.get(case.row_id) for case in cases),
+            weight=(self.label_weights.get(case.id) for case in cases),
+        ).with_values(**TaskSpec.of(self.task).to_dict(), looks=looks if looks > 1 else None)
+        return TrialTable.concat([unedited, TrialTable.from_trials(run, swaps)])
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def case_ids(self) -> pl.Series:
+        return pl.Series(self.ids)
+
+    def cases(self, rows: Sequence[int]) -> list[Case]:
+        return [self.dataset.cases[row] for row in rows]
+
+    def coded(self, name: str, option: str) -> Coded:
+        return Coded.of(self.column(name, option))
+
+    @cached_property
+    def slices(self) -> dict[str, Coded]:
+        return {name: Coded.of([*own.values()]) for name, own in self.dataset.slices.items()}
+
+    @cached_property
+    def domains(self) -> Coded | None:
+        return Coded.of([*self.dataset.domains.values()]) if self.dataset.domains else None
+
+    def lengths(self, side: str | None = None) -> Floats:
+        name = f"response_{side}" if side else "response"
+
+        def length(case: Case) -> float | None:
+            if case.fields.get(name):
+                return len(case.answer(name).rstrip())
+            counts = (as_number(case.fields.get(f"{name}_{unit}")) for unit in ("chars", "length"))
+            return next((count for count in counts if count is not None), None)
+
+        return np.array(list(map(length, self.dataset.cases)), float)
+
+    @cached_property
+    def votes(self) -> pl.DataFrame:
+        rows = [(row, *vote) for row, case in enumerate(self.dataset.cases) for vote in case.votes]
+        schema = {"case": pl.Int64, "rater": pl.String, "value": None if rows else pl.Boolean}
+        return pl.DataFrame(rows, schema, orient="row")
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return np.array([case.label for case in self.dataset.cases], object)
+
+    def with_votes(self, votes: pl.DataFrame, source: str) -> "Imported":
+        added: dict[str, list[Vote]] = {}
+        for row, rater, value in votes.select("case", "rater", "value").iter_rows():
+            added.setdefault(self.ids[row], []).append((rater, value))
+        cases = with_votes(self.dataset.cases, added, source)
+        return replace(self, dataset=replace(self.dataset, cases=cases))
+
+    def with_sheet(self, cells: Coded, any_of: Sequence[str], filled: Mask) -> "Imported":
+        before, own = self.sampling, cells.tolist()
+        shared = list(map(" ".join, zip(before.cells or own, own, strict=True)))
+        sampling = replace(before, cells=shared)
+        if any_of:
+            drawn = before.drawn | {self.ids[row] for row in np.flatnonzero(filled)}
+            sampling = replace(sampling, any_of=any_of, drawn=drawn)
+        return replace(self, sampling=sampling)
+
+    def doubtful(self, judge: str) -> Mask:
+        found = map(self.orders[judge].get, self.ids)
+        return np.array([bool(each and each.cell.is_doubtful) for each in found])
+
+    def numbers(self, judge: str, key: str) -> Floats:
+        return np.array(self.values(judge, key), float)
+
+    def verdict_values(self, judge: str, order: str = "first") -> np.ndarray:
+        def value(each: Orders) -> Value | None:
+            swapped = each.swapped and each.swapped.value
+            return {"first": each.verdict.value, "swapped": swapped, "both": each.value}[order]
+
+        return np.array(
+            [each and value(each) for each in map(self.orders[judge].get, self.ids)], object
+        )
 
     def verdicts(self, judge: str) -> dict[str, Verdict]:
         """The judge's verdict on each case that it was asked about, by the case's id."""

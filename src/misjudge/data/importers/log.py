@@ -33,6 +33,10 @@ class VerdictCell:
     # If it comes from an audit: its own line, and those that probes added for its case.
     line: Line = field(default_factory=dict)
     probe_lines: Sequence[Line] = ()
+    # How strongly the winner of a pair wins. 0 for a tie.
+    strength: float | None = None
+    # The log can't tell this verdict from a failure of the grader.
+    is_doubtful: bool = False
 
     def __str__(self) -> str:
         """A log's digest in report.json hashes this text, so it is part of the stored format."""

@@ -14,6 +14,7 @@ from pydantic import TypeAdapter
 
 from misjudge.core import InputError
 from misjudge.core.text import as_text, stable_hash
+from misjudge.data.coded import Coded
 from misjudge.data.importers.imported import Imported
 from misjudge.data.names import TEXT_FIELDS
 from misjudge.data.tables import Table, text_in
@@ -103,6 +104,10 @@ def strata(data: Imported, judge: str) -> list[str]:
         cuts = np.quantile(sample.verdicts[sample.judged], np.arange(1, len(_BANDS)) / len(_BANDS))
         names = np.array(_BANDS)[np.searchsorted(cuts, sample.verdicts)]
     return list(np.where(sample.judged, names, NO_VERDICT).tolist())
+
+
+def coded_strata(data: Imported, judge: str) -> Coded:
+    return Coded.of(strata(data, judge))
 
 
 def cells(data: Imported, judge: str, by: Sequence[str]) -> list[str]:
