@@ -50,8 +50,8 @@ def combined(*columns: NDArray[np.integer] | NDArray[np.bool_]) -> Codes:
         if size > 4 * len(codes):
             distinct, codes = np.unique(codes, return_inverse=True)
             size = len(distinct)
-    is_first = first_rows(codes)[codes] == np.arange(len(codes))
-    return (np.cumsum(is_first) - 1)[first_rows(codes)][codes]
+    first = first_rows(codes)[codes]
+    return np.cumsum(first == np.arange(len(codes)), dtype=np.intp)[first] - 1
 
 
 def first_rows(codes: Codes) -> Codes:

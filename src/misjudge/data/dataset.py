@@ -13,6 +13,7 @@ from misjudge.core.text import as_text, plain_value, readable, stable_hash
 from misjudge.core.transcripts import Transcript, opening
 from misjudge.data import checklists
 from misjudge.data.best_of import slot_lists, twins_of
+from misjudge.data.coded import Coded, combined
 from misjudge.data.columns import Columns
 from misjudge.data.conversations import parse_list
 from misjudge.data.labels import LabelMap, check_one_type
@@ -21,6 +22,7 @@ from misjudge.data.readers.base import ErrorCell
 from misjudge.data.tables import text_in
 
 MOST_SLICES = 100
+_MOST_CROSSED = 1000
 _TURN = re.compile(r"question_\d")
 
 
@@ -34,6 +36,8 @@ class Dataset:
     slices: Mapping[str, Mapping[str, str]]
     # Each case's domain, where a column has them.
     domains: Mapping[str, str]
+    # The names of the slices in each `--by` that lists several.
+    crossed: Sequence[tuple[str, ...]] = ()
 
     @staticmethod
     def of(columns: Columns, cases: Sequence[Case], by: Sequence[str]) -> "Dataset":
@@ -42,16 +46,11 @@ class Dataset:
         def by_id(values: Sequence[str]) -> dict[str, str]:
             return {case.id: value for case, value in zip(cases, values, strict=True)}
 
-        slices = {n: by_id(group_names(columns, columns.find(n, f"--by {n}"))) for n in by}
-        for name, values in slices.items():
-            if (count := len(set(values.values()))) > MOST_SLICES:
-                raise InputError(
-                    f"--by {name} would make {count} slices of {columns.table.source}, and the "
-                    f"limit is {MOST_SLICES}. Choose a column with fewer values."
-                )
+        coded, crossed = read_slices(columns, by)
+        slices = {name: by_id(own.tolist()) for name, own in coded.items()}
         domain = columns.of_field.get("domain")
         domains = by_id(group_names(columns, domain)) if domain else {}
-        return Dataset(columns, cases, slices, domains)
+        return Dataset(columns, cases, slices, domains, crossed)
 
     @property
     def name(self) -> str:
@@ -229,3 +228,37 @@ def group_names(columns: Columns, column: str) -> list[str]:
     plain = {text: plain_value(text) for text, _ in reversed(Counter(written).most_common())}
     spellings = {key: text for text, key in plain.items()}
     return [spellings[plain[text]] for text in written]
+
+
+def split_by(columns: Columns, name: str) -> list[str]:
+    """The names in one --by, such as attack,model. A column's own name may hold a comma."""
+    if name in columns.of_field or columns.table.named(name):
+        return [name]
+    return list(dict.fromkeys(filter(None, map(str.strip, name.split(","))))) or [name]
+
+
+def slice_columns(columns: Columns, by: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(part for name in by for part in split_by(columns, name)))
+
+
+def read_slices(
+    columns: Columns, by: Sequence[str]
+) -> tuple[dict[str, Coded], list[tuple[str, ...]]]:
+    """Each row's value in each column that --by names, and the columns that it crosses."""
+
+    def check(name: str, count: int, limit: int) -> None:
+        if count > limit:
+            raise InputError(
+                f"--by {name} would make {count} slices of {columns.table.source}, and the "
+                f"limit is {limit}. Choose a column with fewer values."
+            )
+
+    slices, crossed = {}, dict[frozenset[str], tuple[str, ...]]()
+    for name in slice_columns(columns, by):
+        slices[name] = Coded.of(group_names(columns, columns.find(name, f"--by {name}")))
+        check(name, len(slices[name].names), MOST_SLICES)
+    for name in by:
+        if len(parts := split_by(columns, name)) > 1:
+            check(name, combined(*(slices[part].codes for part in parts)).max() + 1, _MOST_CROSSED)
+            crossed.setdefault(frozenset(parts), tuple(parts))
+    return slices, list(crossed.values())

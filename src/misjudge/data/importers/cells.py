@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -17,6 +18,33 @@ from misjudge.data.tables import Row, text_in, texts_in
 _SCALARS = frozenset((str, bool, int, float, type(None)))
 
 
+def _verdict(cell: VerdictCell, label_map: LabelMap, read: Callable[..., Value | None]) -> Verdict:
+    """A value that the user's options name outranks what the format makes of it."""
+    listed = (*label_map.positive, *label_map.negative, *label_map.missing)
+    listed += tuple(getattr(label_map, "tie", ()))
+    is_named = cell.value is not None and is_one_of(cell.value, listed)
+    if cell.outcome != "ok" and not is_named:
+        return Verdict(cell.outcome, reply=cell.reply)
+    raw, score, probability = cell_value(cell), cell.score, cell.probability
+    if label_map.threshold is not None:
+        raw, score = (raw, as_number(raw)) if score is None else (score, score)
+    plain = replace(LabelMap(), threshold=label_map.threshold, noun=label_map.noun)
+    if is_named:
+        value = read(label_map, cell.value)
+        with suppress(InputError):
+            if cell.default is not None and value != read(plain, cell.default):
+                probability = None
+    else:
+        value = read(label_map if cell.default is None else plain, raw)
+    if value is None:
+        reply = cell.reply or as_text(cell.value)
+        return Verdict("unparsed" if reply.strip() else "error", reply=reply)
+    strength = cell.line.get("strength", cell.strength)
+    strength = 0.0 if strength and value == "tie" else strength
+    verdict = Verdict("ok", value, probability, score, reply=cell.reply, strength=strength)
+    return verdict.mirrored() if cell.is_mirrored else verdict
+
+
 def read_votes(
     cell: Any, criterion: str | None, read: Callable[[Any], Value | None], *, is_reversed: bool
 ) -> Iterator[Vote]:
@@ -26,7 +54,7 @@ def read_votes(
     numbered = enumerate(cell, start=1) if isinstance(cell, list) else [("", cell)]
     for number, each in numbered:
         name, raw = each if isinstance(each, list) and len(each) == 2 else (number, each)
-        vote = read(cell_value(raw))
+        vote = read(raw)
         if (vote := mirrored(vote) if is_reversed else vote) is not None:
             yield as_text(name), vote
 
@@ -109,30 +137,31 @@ class CellReader:
         return number
 
     def _verdict(self, cell: VerdictCell, judge: str, where: str, models: Sequence[str]) -> Verdict:
-        if cell.outcome != "ok":
-            return Verdict(cell.outcome, reply=cell.reply)
-        label_map, raw, score = self._verdicts, cell.value, cell.score
+        label_map = self._verdicts
         if judge in self._exempt:
             label_map = replace(label_map, threshold=None)
-        if label_map.threshold is not None:
-            raw, score = (raw, as_number(raw)) if score is None else (score, score)
-        value = label_map.read(cell_value(raw), self._task, where, models)
-        if value is None:
-            reply = cell.reply or as_text(cell.value)
-            return Verdict("unparsed" if reply.strip() else "error", reply=reply)
-        if self._task.is_numeric and isinstance(value, bool):
-            raise InputError(f"{where}: '{as_text(raw)}' is no score. Leave out --scale.")
-        strength = cell.line.get("strength", cell.strength)
-        return Verdict("ok", value, cell.probability, score, reply=cell.reply, strength=strength)
+        read = partial(LabelMap.read, task=self._task, where=where, models=models)
+        verdict = _verdict(cell, label_map, read)
+        if self._task.is_numeric and isinstance(verdict.value, bool):
+            raise InputError(
+                f"{where}: '{as_text(cell_value(cell))}' is no score. Leave out --scale."
+            )
+        return verdict
 
     def votes(self, row: Row, place: str, *, is_reversed: bool) -> Iterator[Vote]:
         """The labels in a row, each with its rater's name, or else its column's."""
         fields = self._fields
         for column in (each for each in fields.labels if row.get(each) not in (None, "")):
             where, models = self._where(place, column), texts_in(row, self._models)
-            read = partial(self._labels.read, task=self._task, where=where, models=models)
+            read = partial(self._vote, where=where, models=models)
             votes = read_votes(row[column], fields.log.criterion, read, is_reversed=is_reversed)
             yield from ((name or text_in(row, fields.rater) or column, v) for name, v in votes)
+
+    def _vote(self, cell: Any, where: str, models: Sequence[str]) -> Value | None:
+        read = partial(LabelMap.read, task=self._task, where=where, models=models)
+        if not isinstance(cell, VerdictCell):
+            return read(self._labels, cell)
+        return _verdict(replace(cell, score=None), self._labels, read).value
 
     def weight(self, row: Row, place: str) -> float | None:
         """The sampling weight of a labelled row."""

@@ -9,13 +9,14 @@ import numpy as np
 import polars as pl
 
 from misjudge.core import Case, Expected, Note, TaskSpec, Trial, Value, Verdict, VerdictKind
-from misjudge.core.trial_table import RunKey, TrialTable
-from misjudge.core.trials import ORIGINAL, SWAPPED
 from misjudge.core.cases import by_row
 from misjudge.core.kinds.checklist import weighted_total
+from misjudge.core.trial_table import RunKey, TrialTable
+from misjudge.core.trials import ORIGINAL, SWAPPED
 from misjudge.data.coded import Coded
 from misjudge.data.columns import Columns
 from misjudge.data.dataset import Dataset, group_names
+from misjudge.data.importers.fields import Fields
 from misjudge.data.importers.log import Orders
 from misjudge.data.labels import as_number, check_one_type
 from misjudge.data.tables import Table
@@ -59,6 +60,7 @@ class Imported:
     criterion: str | None
     task: VerdictKind
     dataset: Dataset
+    fields: Fields
     # By judge, and then by the id of each case that it was asked about.
     orders: Mapping[str, Mapping[str, Orders]]
     # If the file is an audit's: its other trials, and the probes that ran on each judge.
@@ -167,6 +169,10 @@ class Imported:
     def slices(self) -> dict[str, Coded]:
         return {name: Coded.of([*own.values()]) for name, own in self.dataset.slices.items()}
 
+    @property
+    def crossed(self) -> Sequence[tuple[str, ...]]:
+        return self.dataset.crossed
+
     @cached_property
     def domains(self) -> Coded | None:
         return Coded.of([*self.dataset.domains.values()]) if self.dataset.domains else None
@@ -208,16 +214,12 @@ class Imported:
             sampling = replace(sampling, any_of=any_of, drawn=drawn)
         return replace(self, sampling=sampling)
 
-    def doubtful(self, judge: str) -> Mask:
-        found = map(self.orders[judge].get, self.ids)
-        return np.array([bool(each and each.cell.is_doubtful) for each in found])
-
     def numbers(self, judge: str, key: str) -> Floats:
         return np.array(self.values(judge, key), float)
 
     def verdict_values(self, judge: str, order: str = "first") -> np.ndarray:
         def value(each: Orders) -> Value | None:
-            swapped = each.swapped and each.swapped.value
+            swapped = each.swapped.value if each.swapped else None
             return {"first": each.verdict.value, "swapped": swapped, "both": each.value}[order]
 
         return np.array(

@@ -35,14 +35,16 @@ class VerdictCell:
     probe_lines: Sequence[Line] = ()
     # How strongly the winner of a pair wins. 0 for a tie.
     strength: float | None = None
-    # The log can't tell this verdict from a failure of the grader.
-    is_doubtful: bool = False
+    # What the format means by `value`, unless the user's options name that value.
+    default: Any = None
+    # `value` and `default` name the opposite slots to the case's a and b.
+    is_mirrored: bool = False
 
     def __str__(self) -> str:
         """A log's digest in report.json hashes this text, so it is part of the stored format."""
         is_consistent = (self.details or {}).get("is_consistent")
         return (
-            f"Given(value={self.value!r}, outcome={self.outcome!r}, reply={self.reply!r}, "
+            f"Given(value={cell_value(self)!r}, outcome={self.outcome!r}, reply={self.reply!r}, "
             f"probability={self.probability!r}, score={self.score!r}, grader={self.grader!r}, "
             f"criterion={self.criterion!r}, swapped={self.swapped}, is_consistent={is_consistent})"
         )
@@ -70,7 +72,9 @@ class Orders(NamedTuple):
 
 
 def cell_value(cell: Any) -> Any:
-    return cell.value if isinstance(cell, VerdictCell) else cell
+    if not isinstance(cell, VerdictCell):
+        return cell
+    return cell.value if cell.default is None else cell.default
 
 
 @dataclass(frozen=True)

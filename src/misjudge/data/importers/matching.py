@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from misjudge.data.dataset import slice_columns
 from misjudge.data.importers.fields import Fields
 from misjudge.data.importers.options import DEFAULT_SLICES
 from misjudge.data.names import TEXT_FIELDS, plain_name
@@ -28,7 +29,8 @@ def match_rows(fields: Fields) -> list[tuple[Row, Any, bool]]:
     if can_repeat and any([*naming, fields.cluster]):
         fixed = [*(of_field.get(name) for name in ("id", *MODELS, "turn")), fields.cluster]
         keys = [texts_in(row, fixed) for row in rows]
-        slices = set(map(plain_name, (*DEFAULT_SLICES, *fields.options.by, *fields.options.any_of)))
+        by = slice_columns(fields.columns, fields.options.by)
+        slices = set(map(plain_name, (*DEFAULT_SLICES, *by, *fields.options.any_of)))
         distinguishing = [
             column
             for field, column in of_field.items()

@@ -8,7 +8,7 @@ from typing import Any
 from misjudge.core import Case, InputError
 from misjudge.core.trial_table import TrialTable
 from misjudge.data.columns import Columns
-from misjudge.data.dataset import Dataset, case_fields, group_names, question_clusters
+from misjudge.data.dataset import Dataset, case_fields, group_names, question_clusters, split_by
 from misjudge.data.importers.cells import CellReader
 from misjudge.data.importers.checklists import item_fields, recorded_items
 from misjudge.data.importers.fields import Fields
@@ -75,6 +75,7 @@ def import_log(log: Log, name: str, options: ImportOptions) -> Imported:
         criterion=log.criterion,
         task=fields.task,
         dataset=Dataset.of(columns, cases, _slices(columns, options.by)),
+        fields=fields,
         orders=orders,
         probe_trials=TrialTable.from_lines(probe_lines if has_probes else ()),
         probes=log.audit_probes if has_probes else {},
@@ -181,7 +182,10 @@ def _clusters(rows: Sequence[Row], values: Sequence[Row], fields: Fields) -> lis
 def _slices(columns: Columns, by: Sequence[str]) -> list[str]:
     """The names in --by, one for each column, or else the default slices that the file has."""
     if by:
-        found = [columns.find(name, f"--by {name}") for name in by]
+        found = [
+            tuple(columns.find(part, f"--by {name}") for part in split_by(columns, name))
+            for name in by
+        ]
         return [by[found.index(column)] for column in dict.fromkeys(found)]
     return [
         name

@@ -15,6 +15,7 @@ from pydantic import TypeAdapter
 from misjudge.core import InputError
 from misjudge.core.text import as_text, stable_hash
 from misjudge.data.coded import Coded
+from misjudge.data.dataset import slice_columns
 from misjudge.data.importers.imported import Imported
 from misjudge.data.names import TEXT_FIELDS
 from misjudge.data.tables import Table, text_in
@@ -86,7 +87,7 @@ def _texts(table: Table, name: str) -> Iterator[str]:
 
 
 def slice_names(data: Imported, by: Sequence[str]) -> list[str]:
-    columns = [data.column(name, "--by") for name in by]
+    columns = [data.column(name, "--by") for name in slice_columns(data.columns, by)]
     return [", ".join(column[row] for column in columns) for row in range(len(data.ids))]
 
 
