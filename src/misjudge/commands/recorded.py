@@ -40,6 +40,8 @@ class Recorded:
             by=options.slice_columns,
             where=options.row_filters,
             any_of=options.any_of_columns,
+            concat=options.concat,
+            swapped=options.swapped,
         )
         self.datasets = read_recorded(inputs(data), inputs(options.labels), self.how)
         has_items = any(each.task.has_items for each in self.datasets)
@@ -81,6 +83,7 @@ class Recorded:
             "labels": how.labels.describe(),
             "verdict_threshold": how.verdicts.threshold,
         }
+        options |= {name: value for name in ("concat", "swapped") if (value := getattr(how, name))}
         judges = dict.fromkeys(judge for each in self.datasets for judge in each.judges)
         return {
             "options": options | settings,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from misjudge.core import InputError, Value, VerdictKind
+from misjudge.core import InputError, Value, VerdictKind, mirrored
 from misjudge.core.kinds import UnknownValueError
 from misjudge.core.text import as_text, parse_number, plain_value
 from misjudge.data.columns import Columns
@@ -23,7 +23,7 @@ def is_one_of(value: Any, listed: Sequence[Any]) -> bool:
 
 @dataclass(frozen=True)
 class LabelMap:
-    """What `--positive`, `--negative`, `--missing` and `--threshold` say that values mean."""
+    """What `--positive`, `--negative`, `--tie`, `--missing` and `--threshold` say that values mean."""
 
     positive: Sequence[Any] = ()
     negative: Sequence[Any] = ()
@@ -31,17 +31,25 @@ class LabelMap:
     threshold: float | None = None
     # "label" or "verdict", for error messages.
     noun: str = "label"
+    tie: Sequence[Any] = ()
+    # The values name the slots of a swapped pair, so that a means b. A model's name stays.
+    is_mirrored: bool = False
 
     def describe(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "noun"}
+        names = ["positive", "negative", "missing", "threshold"] + ["tie"] * bool(self.tie)
+        return {name: getattr(self, name) for name in names}
 
     def words(self, task: VerdictKind) -> dict[str, Value]:
         """The verdict that each named value stands for. For a pair, positive means that a wins."""
-        return task.named_values(self.positive, self.negative)
+        if self.tie and not task.is_pair:
+            raise InputError(f"The {task.name} task has no ties. Remove --tie, or give --task.")
+        ties = dict.fromkeys(map(plain_value, self.tie), "tie")
+        return {**task.named_values(self.positive, self.negative), **ties}
 
     def for_columns(self, columns: Columns, task: VerdictKind) -> "LabelMap":
         """Beside output_1 and output_2, the values 1 and 2 mean a and b by default."""
-        if task.is_pair and columns.slots_are_numbered and not self.words(task):
+        is_named = self.positive or self.negative or any(is_one_of(n, self.tie) for n in (1, 2))
+        if task.is_pair and columns.slots_are_numbered and not is_named:
             return replace(self, positive=["1"], negative=["2"])
         return self
 
@@ -52,16 +60,15 @@ class LabelMap:
         key = plain_value(cell.number if isinstance(cell, FormattedNumber) else cell)
         if not key or is_one_of(key, self.missing):
             return None
-        for word, meaning in self.words(task).items():
-            if is_one_of(key, [word]):
-                return meaning
+        named = [meaning for word, meaning in self.words(task).items() if is_one_of(key, [word])]
         try:
-            return task.read(key, self.threshold, self.noun)
+            value = named[0] if named else task.read(key, self.threshold, self.noun)
         except UnknownValueError as error:
             names = list(map(plain_value, models))
             if task.is_pair and names.count(key) == 1:
                 return task.sides[names.index(key)]
             raise InputError(f"{where}: '{as_text(cell)[:80]}' {error}") from None
+        return mirrored(value) if self.is_mirrored else value
 
 
 def check_one_type(labels: Iterable[Value | None], where: str) -> None:

@@ -48,6 +48,10 @@ RECORDED_SYNONYMS: Mapping[str, list[str]] = {
         "weight": "sampling_weight sample_weight",
     }.items()
 }
+# Aims --map and --where at the files of --labels, as in `--map labels.id=idx`.
+OF_LABELS = "labels."
+# What a and b name in a swapped verdict: the slots that the judge saw, or the file's own a and b.
+AS_SHOWN, MAPPED = "as-shown", "mapped"
 SLOT_FIELDS = tuple(f"response_{letter}" for letter in LETTERS)
 RESPONSE_FIELDS = ("response", *SLOT_FIELDS)
 # Without the further slots of best-of, since store keys and sheets hash exactly these fields.

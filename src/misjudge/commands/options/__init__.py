@@ -223,6 +223,7 @@ class TrainOptions(groups.ProbeOptions):
     out: PathLike = out_folder("misjudge-trained", default="misjudge-trained")
     # It trains a yes/no judge on this machine, which has no server and no budget.
     scale: None = field(default=None, init=False)
+    tie: None = field(default=None, init=False)
     classes: None = field(default=None, init=False)
     base_url: None = field(default=None, init=False)
     api_key_env: None = field(default=None, init=False)

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields, replace
 from enum import Enum
-from functools import wraps
+from functools import partial, wraps
 from inspect import Signature, signature
 from pathlib import Path
 from typing import Any, ClassVar, ParamSpec, TypeVar
@@ -44,11 +44,11 @@ class Panel(Enum):
         return self.option(Form.FLAG, None, text, default=default, **more)
 
 
-def _multi_pairs(given: list[str], flag: str) -> dict[str, list[str]]:
+def _multi_pairs(given: list[str], flag: str, *, allow_empty: bool = False) -> dict[str, list[str]]:
     result: dict[str, list[str]] = {}
     for text in dict.fromkeys(given):
-        key, _, value = text.partition("=")
-        if not key or not value:
+        key, equals, value = text.partition("=")
+        if not (key and equals and (value or allow_empty)):
             raise InputError(f"{flag} takes NAME=VALUE, with nothing left out, not '{text}'.")
         result.setdefault(key, []).append(value)
     return result
@@ -77,8 +77,9 @@ class Form(Enum):
     LIST = list[str], None  # --name A --name B
     NAMES = list[str], lambda given, _: ",".join(given)  # the same, or --name A,B
     PAIRS = list[str], _pairs  # --name KEY=VALUE, with one value for each key
-    MULTI_PAIRS = list[str], _multi_pairs  # --name KEY=A --name KEY=B
-    NAMED_LISTS = list[str], _named_lists  # the same, or --name KEY=A,B
+    # --name KEY=A --name KEY=B, or --name KEY= for none
+    MULTI_PAIRS = list[str], partial(_multi_pairs, allow_empty=True)
+    NAMED_LISTS = list[str], _named_lists  # --name KEY=A --name KEY=B, or --name KEY=A,B
 
 
 def shown_as(placeholder: str) -> Callable[[Any], str]:
@@ -132,7 +133,7 @@ class Option:
             yield self.flag if value else self.negative_flag
             return
         if form in (Form.PAIRS, Form.MULTI_PAIRS, Form.NAMED_LISTS):
-            texts = [f"{key}={show(each)}" for key in value for each in as_list(value[key])]
+            texts = [f"{key}={show(each)}" for key in value for each in as_list(value[key]) or [""]]
         else:
             texts = [*map(show, inputs(value) if form in (Form.LIST, Form.NAMES) else [value])]
         for text in texts:

@@ -83,6 +83,7 @@ class DataOptions(Options):
         "Labels and verdicts that mean yes, or a; or the classes that are a success."
     )
     negative: Names = _label_values("Labels and verdicts that mean no, or b.")
+    tie: Names = _label_values("Labels and verdicts that mean a tie.")
     missing: Names = _label_values("Values that mean no label or no verdict.")
     threshold: Numbers = DATA.option(
         Form.PAIRS,
@@ -95,11 +96,12 @@ class DataOptions(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         seen = set[str]()
-        for group in (self.positive, self.negative, self.missing):
+        for group in (self.positive, self.negative, self.tie, self.missing):
             words = {text.strip().casefold() for text in listed(group)}
             if twice := seen & words:
                 raise InputError(
-                    f"'{min(twice)}' is in more than one of --positive, --negative and --missing."
+                    f"'{min(twice)}' is in more than one of --positive, --negative, --tie and "
+                    "--missing."
                 )
             seen |= words
 
@@ -117,9 +119,8 @@ class DataOptions(Options):
         from misjudge.data.labels import LabelMap  # `--help` must not wait for the readers.
 
         threshold = values.read_thresholds(self.threshold).get("label")
-        return LabelMap(
-            listed(self.positive), listed(self.negative), listed(self.missing), threshold
-        )
+        positive, negative, missing = map(listed, (self.positive, self.negative, self.missing))
+        return LabelMap(positive, negative, missing, threshold, tie=listed(self.tie))
 
     @property
     def verdict_threshold(self) -> float | None:
@@ -140,11 +141,22 @@ class RecordedOptions(DataOptions):
     map: Mapping[str, str | Sequence[str]] | None = DATA.option(
         Form.MULTI_PAIRS,
         "FIELD=COLUMN",
-        "Name a column. Repeat verdict= or label= for more judges or raters.",
+        "Name a column. Repeat verdict= or label= for more judges or raters. FIELD= says that "
+        "there is none, and labels.FIELD= names a column of --labels.",
         read=values.read_recorded_map,
     )
     where: Mapping[str, Any] | None = DATA.option(
-        Form.NAMED_LISTS, "COLUMN=V1,V2", "Keep only these rows; * stands for any text. Repeatable."
+        Form.NAMED_LISTS,
+        "COLUMN=V1,V2",
+        "Keep only these rows; * stands for any text. labels.COLUMN filters --labels. Repeatable.",
+    )
+    concat: bool = DATA.flag("The files are one table, with the columns file and folder.")
+    swapped: str | None = DATA.option(
+        Form.TEXT,
+        "HOW",
+        "as-shown if a swapped verdict names the slots that the judge saw; mapped if it names "
+        "the file's own a and b.",
+        read=values.read_swapped,
     )
     any_of: Columns = field(default=None, init=False)
 

@@ -8,7 +8,7 @@ from typing import Any
 from misjudge.core import TASK_NAMES, InputError, did_you_mean
 from misjudge.core.cases import RESPONSES
 from misjudge.core.text import as_text
-from misjudge.data.names import RECORDED_SYNONYMS, SLOT_FIELDS, SYNONYMS, is_label
+from misjudge.data.names import AS_SHOWN, MAPPED, OF_LABELS, RECORDED_SYNONYMS, SLOT_FIELDS, SYNONYMS, is_label
 
 PathLike = str | os.PathLike[str]
 Names = str | Sequence[Any] | None
@@ -58,6 +58,11 @@ def read_task(name: str | None) -> str | None:
     return name or None
 
 
+def read_swapped(name: str) -> str:
+    check_known([name], (AS_SHOWN, MAPPED), "value for --swapped")
+    return name
+
+
 def read_scale(scale: str | Sequence[float]) -> tuple[float, float]:
     from misjudge.judges import spec  # It is slow to import, and `--help` doesn't need it.
 
@@ -81,15 +86,16 @@ def check_map_names(named: Mapping[str, str], asked: Collection[str]) -> None:
 
 
 def read_recorded_map(given: Mapping[str, Columns] | None) -> dict[str, list[str]]:
-    """`--map` for recorded verdicts, where several judges or raters each have a column."""
-    named = {field: column_list(columns) for field, columns in (given or {}).items()}
+    """`--map` for recorded verdicts, where a field can have several columns, or none."""
+    named = {f: list(filter(None, column_list(columns))) for f, columns in (given or {}).items()}
+    fields = {name: name.removeprefix(OF_LABELS) for name in named}
     check_known(
-        [f for f in named if f not in SLOT_FIELDS],
+        [f for f in fields.values() if f not in SLOT_FIELDS],
         [*SYNONYMS, *RECORDED_SYNONYMS, RESPONSES],
         _MAP_FIELD,
     )
     for field, columns in named.items():
-        if len(columns) > 1 and field not in _REPEATABLE_FIELDS:
+        if len(columns) > 1 and fields[field] not in _REPEATABLE_FIELDS:
             raise InputError(f"--map is given twice for '{field}', which has one column. Choose.")
     return named
 

@@ -53,12 +53,12 @@ class Pairwise(VerdictKind):
             raise UnknownValueError(
                 "is not a, b or tie. Strengths are read only from an audit's trials. To count "
                 "just the winner, write it as a, b or tie, or name the values that mean a with "
-                "--positive and those that mean b with --negative."
+                "--positive, those that mean b with --negative and a tie with --tie."
             )
         raise UnknownValueError(
             "is not a, b or tie. Name the values that mean a with --positive, those that mean b "
-            f"with --negative, and those that mean no {noun} with --missing. For more than two "
-            "responses, give --task best-of."
+            f"with --negative, a tie with --tie, and those that mean no {noun} with --missing. "
+            "For more than two responses, give --task best-of."
         )
 
     def named_values(self, positive: Sequence[Any], negative: Sequence[Any]) -> dict[str, Value]:

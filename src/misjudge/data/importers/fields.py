@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+import polars as pl
+
 from misjudge.core import InputError, Note, TaskSpec, VerdictKind
 from misjudge.core.cases import RESPONSES
 from misjudge.core.kinds import KINDS, Pairwise, Rubric, Safety
@@ -21,7 +23,7 @@ from misjudge.data.columns import (
 from misjudge.data.conversations import with_transcripts
 from misjudge.data.importers.log import PLAIN_TABLE, Log, VerdictCell
 from misjudge.data.importers.options import ImportOptions
-from misjudge.data.names import RECORDED_SYNONYMS, SLOT_FIELDS, SYNONYMS, plain_name
+from misjudge.data.names import AS_SHOWN, MAPPED, RECORDED_SYNONYMS, SLOT_FIELDS, SYNONYMS, plain_name
 from misjudge.data.tables import Table
 
 _PREFIX = "verdict_"
@@ -84,7 +86,9 @@ class Fields(ColumnFinder):
         used.update(filter(None, (self.judge, self.rater, self.weight, self.reply)))
         used |= {c for c in table.columns if log.family and self._has(c, VerdictCell)}
         rest = [column for column in table.columns if column not in used]
-        named = {f: self.mapped(f)[0] for f in options.named if f in _CASE_FIELDS}
+        named = {f: c for f in options.named if f in _CASE_FIELDS for c in self.mapped(f)}
+        absent = [f for f in options.named if f in SYNONYMS and f in _CASE_FIELDS - {*named}]
+        rest = [c for c in rest if not any(c in table.named(f, *SYNONYMS[f]) for f in absent)]
         columns = match_columns(replace(table, columns=rest), named)
         # Further responses are just columns, unless a verdict or a label names one of them.
         letters = self._letters([*self.verdicts.values(), *self.labels]) - {"a", "b"}
@@ -99,16 +103,21 @@ class Fields(ColumnFinder):
         self.notes = list(table.notes)
         self._note_columns()
         self.task = self._task()
+        # A known format's reader gives the file's own a and b. A row that lists its pair in the
+        # opposite order names the slots as it lists them, unless the user says otherwise.
+        self.mirrors_swapped = bool(self.swapped) and options.swapped == AS_SHOWN
+        self.mirrors_reversed = options.swapped == MAPPED and not (self.swapped or log.family)
 
     def note(self, code: str, template: str, **params: Any) -> None:
         self.notes.append(Note(code, template, **params))
 
     def _has(self, column: str, cell_type: type) -> bool:
-        return any(isinstance(row.get(column), cell_type) for row in self.table.rows)
+        cells = self.table.series(column)
+        return cells.dtype == pl.Object and any(isinstance(cell, cell_type) for cell in cells)
 
     def _label_columns(self) -> list[str]:
         """On a criterion, an overall label doesn't count."""
-        if self.log.criterion is None:
+        if self.log.criterion is None or "label" in self.options.named:
             return self.find("label")
         own = self.table.named(f"label_{self.log.criterion}")
         return own or [column for column in self.find("label") if self._has(column, dict)]
@@ -169,12 +178,14 @@ class Fields(ColumnFinder):
 
     def _letters(self, columns: Collection[str]) -> set[str]:
         """The single letters in these columns."""
-        values = (plain_value(row.get(column)) for row in self.table.rows for column in columns)
-        return {*LETTERS} & {*values}
+        values = (self.table.texts(column).unique() for column in columns)
+        short = (each.filter(each.str.len_chars() == 1) for each in values)
+        return {*LETTERS} & {plain_value(value) for each in short for value in each}
 
     def _task_of_columns(self) -> str | None:
         present = self.columns.of_field
-        if self.swapped or present.keys() & {"response_a", "model_a"} or self._has_winners():
+        is_pair = self.swapped or self.options.swapped or self.options.verdicts.tie
+        if is_pair or present.keys() & {"response_a", "model_a"} or self._has_winners():
             return Pairwise.name
         if {"attack", "behavior_id", "behaviour_id"} & set(map(plain_name, present)):
             return Safety.name
@@ -183,10 +194,10 @@ class Fields(ColumnFinder):
     def _has_winners(self) -> bool:
         """Whether the first verdicts say a, b or tie, with no --positive to give them a meaning."""
         label_map = replace(self.options.verdicts, negative=())
-        for row in () if label_map.positive else self.table.rows[:100]:
-            for column in self.verdicts.values():
+        for column in () if label_map.positive else self.verdicts.values():
+            for cell in self.table.series(column).head(100):
                 with suppress(InputError):
-                    if label_map.read(row.get(column), Pairwise(), column):
+                    if label_map.read(cell, Pairwise(), column):
                         return True
         return False
 

@@ -1,14 +1,19 @@
 """Reads the user's files as logs, and regroups them into one for each data set and criterion."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from itertools import compress
+from pathlib import Path
 from typing import Any
 
-from misjudge.core import InputError
+import numpy as np
+import polars as pl
+
+from misjudge.core import InputError, Note
 from misjudge.core.text import as_text, distinct_names, plain_value
+from misjudge.data import frames
 from misjudge.data.columns import column_named
 from misjudge.data.importers.formats import read_logs
 from misjudge.data.importers.imported import Imported
@@ -18,8 +23,10 @@ from misjudge.data.importers.merging import import_log
 from misjudge.data.importers.options import ImportOptions
 from misjudge.data.importers.sheet_design import is_sheet
 from misjudge.data.labels import is_one_of
-from misjudge.data.names import SYNONYMS
-from misjudge.data.tables import Row, read_table, stacked
+from misjudge.data.names import OF_LABELS, SYNONYMS
+from misjudge.data.tables import Table, read_table, stacked
+
+_LABEL_FIELDS = ("id", "label", "rater")
 
 
 def read_recorded(
@@ -32,10 +39,12 @@ def read_recorded(
     cases of the rows; and `label_files` adds the labels of other files.
     """
     mapped = [column for columns in options.named.values() for column in columns]
-    logs = [log for each in inputs for log in read_logs(each, mapped)]
+    mapped += (name.removeprefix(OF_LABELS) for name in options.where)
+    read = [read_logs(each, mapped) for each in inputs]
+    logs = [log for own in read for log in own]
     label_tables = {log.table.source: log.table for log in logs if is_sheet(log.table)}
     for number, each in enumerate(labels, start=1):
-        table = read_table(each, ["key", "design"])
+        table = read_table(each, ["key", "design", *mapped])
         source = table.source if isinstance(each, str | os.PathLike) else f"labels {number}"
         label_tables[source] = replace(table, source=source)
     if not (logs := [log for log in logs if not is_sheet(log.table)]):
@@ -43,9 +52,11 @@ def read_recorded(
             "Name the file of recorded verdicts. A labelling sheet holds none, and goes beside "
             "that file with --labels."
         )
-    for name, wanted in options.where.items():
-        logs = _filtered(logs, name, wanted, options)
-    joined = map(_split_by_grader, _joined(logs))
+    if options.concat:
+        logs = _with_origins(inputs, read)
+    given = _aimed(options, logs, list(label_tables.values()))
+    options = given.for_verdicts()
+    joined = map(_split_by_grader, _joined(_filtered(logs, options), is_one=options.concat))
     parts = [part for log in joined for part in (log.split(log) if log.split else [log])]
     logs = list(_chosen_criteria(parts, options))
     keys = [(log.family or id(log), log.table.name) for log in logs]
@@ -54,11 +65,67 @@ def read_recorded(
     datasets = [import_log(log, names[key], options) for log, key in zip(logs, keys, strict=True)]
     # Two copies of a sheet are two raters' labels, even if the files have one name.
     for number, table in enumerate(label_tables.values(), start=1):
-        datasets = with_labels(datasets, replace(table, name=f"labels {number}"), options)
+        own = given.for_labels(table)
+        [log] = _filtered([Log(replace(table, name=f"labels {number}"))], own)
+        datasets = with_labels(datasets, log.table, replace(own, where=options.where))
     return datasets
 
 
-def _filtered(
+def _aimed(options: ImportOptions, logs: Sequence[Log], labels: Sequence[Table]) -> ImportOptions:
+    """A --map of columns that only the files of --labels have is aimed at those."""
+    named = dict(options.named)
+    if not labels and (aimed := [n for n in (*named, *options.where) if n.startswith(OF_LABELS)]):
+        raise InputError(f"'{aimed[0]}' is about a file of --labels, but none is given.")
+    for field, columns in options.named.items():
+        is_theirs = any(table.named(*columns) for table in labels)
+        is_ours = any(log.table.named(*columns) for log in logs)
+        if is_theirs and not is_ours and field in _LABEL_FIELDS:
+            del named[field]
+            named.setdefault(OF_LABELS + field, columns)
+            # The labels are in that file, so no column of the verdicts is guessed to hold more.
+            named |= {field: []} if field == "label" else {}
+    return replace(options, named=named)
+
+
+def _with_origins(inputs: Sequence[Any], read: Sequence[Sequence[Log]]) -> list[Log]:
+    """For --concat: adds the columns `file` and `folder`, which tell the inputs apart."""
+    paths = [
+        Path(os.path.abspath(Path(each).expanduser()))  # noqa: PTH100 (a link keeps its name)
+        if isinstance(each, str | os.PathLike)
+        else Path(f"/data {number}")
+        for number, each in enumerate(inputs, start=1)
+    ]
+    files = [re.sub(r"\.\w+(\.gz)?(?=#|$)", "", path.name) for path in paths]
+    if len(set(files)) < len({path.name for path in paths}):
+        files = [path.name for path in paths]
+    folders, parents = [path.parent.name for path in paths], [path.parent for path in paths]
+    if len(set(folders)) < len(set(parents)):
+        folders = [os.path.relpath(each, os.path.commonpath(parents)) for each in parents]
+    return [
+        replace(log, table=_with_constants(log.table, {"file": file, "folder": folder}))
+        for own, file, folder in zip(read, files, folders, strict=True)
+        for log in own
+        if not is_sheet(log.table)
+    ]
+
+
+def _with_constants(table: Table, cells: Mapping[str, str]) -> Table:
+    """A column that already has such a name is kept under another."""
+    moved = {f"own_{column}": table.series(column) for column in table.named(*cells)}
+    text = "--concat takes the names file and folder, so the table's own is {columns}."
+    notes = [Note("concat_renamed", text, columns=" and ".join(moved))] if moved else []
+    others = [column for column in table.columns if column not in table.named(*cells)]
+    added = {name: pl.repeat(cell, len(table), eager=True) for name, cell in cells.items()}
+    return replace(table, columns=others, notes=[*table.notes, *notes]).with_series(moved | added)
+
+
+def _filtered(logs: Sequence[Log], options: ImportOptions) -> Sequence[Log]:
+    for name, wanted in options.where.items():
+        logs = _where(logs, name, wanted, options)
+    return logs
+
+
+def _where(
     logs: Sequence[Log], name: str, wanted: Sequence[str], options: ImportOptions
 ) -> list[Log]:
     """Applies one --where. A log that lacks the column stays whole, so it can select raters."""
@@ -72,9 +139,10 @@ def _filtered(
     for log in logs:
         table = log.table
         if found := [column for names in aliases for column in table.named(*names)]:
-            seen += (row.get(found[0]) for row in table.rows)
-            kept = [matches(row.get(found[0])) for row in table.rows]
-            log = replace(log, table=table.take(compress(range(len(table)), kept)))
+            codes, cells, _ = table.distinct(found[:1])
+            seen += (cell for (cell,) in cells)
+            kept = np.array([matches(cell) for (cell,) in cells])[codes]
+            log = replace(log, table=table.take(np.flatnonzero(kept)))
         filtered.append(log)
     if not seen:
         column_named(logs[0].table, name, f"--where {name}")
@@ -83,14 +151,14 @@ def _filtered(
         raise InputError(
             f"--where {name}={','.join(wanted)} leaves no row. Its values are such as: {values}."
         )
-    return [log for log in filtered if log.table.rows]
+    return [log for log in filtered if len(log.table)]
 
 
-def _joined(logs: Iterable[Log]) -> Iterator[Log]:
-    """Joins the logs of one family and criterion."""
+def _joined(logs: Iterable[Log], *, is_one: bool) -> Iterator[Log]:
+    """Joins the logs of one family and criterion. With `is_one`, the plain tables are a family."""
     families: dict[object, list[Log]] = {}
     for log in logs:
-        families.setdefault((log.family or id(log), log.criterion), []).append(log)
+        families.setdefault((log.family or is_one or id(log), log.criterion), []).append(log)
     for family in families.values():
         first, *others = family = sorted(family, key=lambda log: not log.judges)
         if not others:
@@ -107,22 +175,22 @@ def _joined(logs: Iterable[Log]) -> Iterator[Log]:
 
 def _split_by_grader(log: Log) -> Log:
     """A scorer that used another model in each log becomes a judge for each model."""
-
-    def grader(row: Row, judge: str) -> str:
-        return cell.grader if isinstance(cell := row.get(judge), VerdictCell) else ""
-
-    rows, judges = log.table.rows, []
+    table, judges, added = log.table, list[str](), {}
     for judge in log.judges:
-        graders = sorted({grader(row, judge) for row in rows} - {""})
-        judges += [f"{judge} ({each})" for each in graders] if len(graders) > 1 else [judge]
-        if len(graders) > 1:
-            rows = [
-                {f"{c} ({grader(row, c)})" if c == judge else c: cell for c, cell in row.items()}
-                for row in rows
-            ]
-    columns = [c for c in log.table.columns if c not in log.judges]
-    table = log.table.with_rows(rows, columns=[*columns, *judges])
-    return replace(log, table=table, judges=judges)
+        cells = table.series(judge)
+        graders = frames.converted(cells, lambda c: c.grader if isinstance(c, VerdictCell) else "")
+        names = graders.filter(graders != "").unique().sort()
+        own = {
+            f"{judge} ({name})": cells.gather(
+                pl.select(pl.when(graders == name).then(pl.int_range(len(table)))).to_series()
+            )
+            for name in (names if len(names) > 1 else ())
+        }
+        judges += own or [judge]
+        added |= own
+    columns = [*(c for c in table.columns if c not in log.judges), *judges]
+    table = table.with_series(added) if added else table
+    return replace(log, table=replace(table, columns=columns), judges=judges)
 
 
 def _chosen_criteria(logs: Sequence[Log], options: ImportOptions) -> Iterator[Log]:

@@ -24,7 +24,7 @@ _Match = tuple[str, bool]
 def with_labels(
     datasets: Sequence[Imported], table: Table, options: ImportOptions
 ) -> list[Imported]:
-    """Adds the table's labels to the data set that they belong to."""
+    """Adds the table's labels to the data set that they belong to. `options` are for the table."""
     if not sheet_design.is_sheet(table):
         if len(datasets) > 1:
             raise InputError(
@@ -68,15 +68,9 @@ def _add_sheet(
     return replace(labelled, sampling=sampling)
 
 
-def _finder(table: Table, options: ImportOptions) -> ColumnFinder:
-    """--map describes the file of verdicts. Here it applies only to columns that are present."""
-    present = {field: list(filter(table.named, names)) for field, names in options.named.items()}
-    return ColumnFinder(table, {field: names for field, names in present.items() if names})
-
-
 def _match_ids(data: Imported, table: Table, options: ImportOptions) -> Iterator[_Match]:
     """Matches by id, models and slices, and if that leaves several cases, by any other column."""
-    finder = _finder(table, options)
+    finder = ColumnFinder(table, options.named)
     if not (id_columns := finder.find("id")):
         raise InputError(
             f"{table.source} has no column 'id', which says whose label a row holds. "
@@ -123,7 +117,7 @@ def _match_ids(data: Imported, table: Table, options: ImportOptions) -> Iterator
 def _add_votes(
     data: Imported, table: Table, options: ImportOptions, matches: Iterator[_Match]
 ) -> Imported:
-    finder = _finder(table, options)
+    finder = ColumnFinder(table, options.named)
     if not (columns := finder.find("label")):
         raise InputError(f"{table.source} has no column 'label'. Give its labels that name.")
     numbers = {as_number(row.get(columns[0])) for row in table.rows} - {None}
