@@ -23,7 +23,7 @@ def is_one_of(value: Any, listed: Sequence[Any]) -> bool:
 
 @dataclass(frozen=True)
 class LabelMap:
-    """What `--positive`, `--negative`, `--tie`, `--missing` and `--threshold` say that values mean."""
+    """What --positive, --negative, --tie, --missing and --threshold say that values mean."""
 
     positive: Sequence[Any] = ()
     negative: Sequence[Any] = ()

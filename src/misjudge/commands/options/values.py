@@ -8,7 +8,15 @@ from typing import Any
 from misjudge.core import TASK_NAMES, InputError, did_you_mean
 from misjudge.core.cases import RESPONSES
 from misjudge.core.text import as_text
-from misjudge.data.names import AS_SHOWN, MAPPED, OF_LABELS, RECORDED_SYNONYMS, SLOT_FIELDS, SYNONYMS, is_label
+from misjudge.data.names import (
+    AS_SHOWN,
+    MAPPED,
+    OF_LABELS,
+    RECORDED_SYNONYMS,
+    SLOT_FIELDS,
+    SYNONYMS,
+    is_label,
+)
 
 PathLike = str | os.PathLike[str]
 Names = str | Sequence[Any] | None

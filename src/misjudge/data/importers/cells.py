@@ -20,8 +20,7 @@ _SCALARS = frozenset((str, bool, int, float, type(None)))
 
 def _verdict(cell: VerdictCell, label_map: LabelMap, read: Callable[..., Value | None]) -> Verdict:
     """A value that the user's options name outranks what the format makes of it."""
-    listed = (*label_map.positive, *label_map.negative, *label_map.missing)
-    listed += tuple(getattr(label_map, "tie", ()))
+    listed = (*label_map.positive, *label_map.negative, *label_map.tie, *label_map.missing)
     is_named = cell.value is not None and is_one_of(cell.value, listed)
     if cell.outcome != "ok" and not is_named:
         return Verdict(cell.outcome, reply=cell.reply)
@@ -89,9 +88,10 @@ class CellReader:
         has_others = len(numbers) > 1 or self._fields.log.family
         return [name for name, own in numbers.items() if has_others and own and own <= {0, 1}]
 
-    def verdicts(self, row: Row, place: str) -> dict[str, Orders]:
+    def verdicts(self, row: Row, place: str, *, is_reversed: bool) -> dict[str, Orders]:
         """The verdicts in a row, by judge."""
         fields, found = self._fields, {}
+        mirrors = is_reversed and fields.mirrors_reversed
         for name, column in fields.verdicts.items():
             cell, judge = row.get(column), name or text_in(row, fields.judge)
             if cell in (None, "") and (fields.log.family or not judge):
@@ -99,8 +99,8 @@ class CellReader:
             if not judge:
                 where = self._where(place, fields.judge)
                 raise InputError(f"{where}: it is empty. Name the judge that gave this verdict.")
-            if not (self._can_cache and type(cell) in _SCALARS):
-                found[judge] = self._orders(row, name, judge, place)
+            if mirrors or not (self._can_cache and type(cell) in _SCALARS):
+                found[judge] = self._orders(row, name, judge, place, mirrors=mirrors)
                 continue
             # The key has the type, since True == 1.
             if (key := (judge, type(cell), cell)) not in self._cache:
@@ -108,7 +108,9 @@ class CellReader:
             found[judge] = self._cache[key]
         return found
 
-    def _orders(self, row: Row, name: str, judge: str, place: str) -> Orders:
+    def _orders(
+        self, row: Row, name: str, judge: str, place: str, *, mirrors: bool = False
+    ) -> Orders:
         fields = self._fields
         cell = row.get(column := fields.verdicts[name])
         if not isinstance(cell, VerdictCell):
@@ -118,9 +120,10 @@ class CellReader:
                 probability=self._number(row, fields.probabilities.get(name), place, most=1),
                 swapped=VerdictCell(row.get(fields.swapped[name])) if fields.swapped else None,
             )
-        context = (judge, self._where(place, column), texts_in(row, self._models))
-        swapped = self._verdict(cell.swapped, *context) if cell.swapped else None
-        verdict = self._verdict(cell, *context)
+        read = partial(self._verdict, judge=judge, models=texts_in(row, self._models))
+        where = self._where(place, fields.swapped.get(name, column))
+        swapped = cell.swapped and read(cell.swapped, where=where, mirrors=fields.mirrors_swapped)
+        verdict = read(cell, where=self._where(place, column), mirrors=mirrors)
         if line := cell.line:
             verdict = replace(verdict, confidence=line.get("confidence"), reason=line.get("reason"))
         return Orders(verdict, swapped, cell)
@@ -136,8 +139,10 @@ class CellReader:
             )
         return number
 
-    def _verdict(self, cell: VerdictCell, judge: str, where: str, models: Sequence[str]) -> Verdict:
-        label_map = self._verdicts
+    def _verdict(
+        self, cell: VerdictCell, judge: str, where: str, models: Sequence[str], *, mirrors: bool
+    ) -> Verdict:
+        label_map = replace(self._verdicts, is_mirrored=mirrors)
         if judge in self._exempt:
             label_map = replace(label_map, threshold=None)
         read = partial(LabelMap.read, task=self._task, where=where, models=models)
@@ -153,14 +158,19 @@ class CellReader:
         fields = self._fields
         for column in (each for each in fields.labels if row.get(each) not in (None, "")):
             where, models = self._where(place, column), texts_in(row, self._models)
-            read = partial(self._vote, where=where, models=models)
+            read = partial(
+                self._vote,
+                where=where,
+                models=models,
+                mirrors=is_reversed and fields.mirrors_reversed,
+            )
             votes = read_votes(row[column], fields.log.criterion, read, is_reversed=is_reversed)
             yield from ((name or text_in(row, fields.rater) or column, v) for name, v in votes)
 
-    def _vote(self, cell: Any, where: str, models: Sequence[str]) -> Value | None:
+    def _vote(self, cell: Any, where: str, models: Sequence[str], *, mirrors: bool) -> Value | None:
         read = partial(LabelMap.read, task=self._task, where=where, models=models)
         if not isinstance(cell, VerdictCell):
-            return read(self._labels, cell)
+            return read(replace(self._labels, is_mirrored=mirrors), cell)
         return _verdict(replace(cell, score=None), self._labels, read).value
 
     def weight(self, row: Row, place: str) -> float | None:

@@ -23,7 +23,14 @@ from misjudge.data.columns import (
 from misjudge.data.conversations import with_transcripts
 from misjudge.data.importers.log import PLAIN_TABLE, Log, VerdictCell
 from misjudge.data.importers.options import ImportOptions
-from misjudge.data.names import AS_SHOWN, MAPPED, RECORDED_SYNONYMS, SLOT_FIELDS, SYNONYMS, plain_name
+from misjudge.data.names import (
+    AS_SHOWN,
+    MAPPED,
+    RECORDED_SYNONYMS,
+    SLOT_FIELDS,
+    SYNONYMS,
+    plain_name,
+)
 from misjudge.data.tables import Table
 
 _PREFIX = "verdict_"

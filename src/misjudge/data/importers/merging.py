@@ -92,7 +92,10 @@ def _groups(fields: Fields) -> list[_Group]:
     groups: dict[tuple[Any, int], _Group] = {}
     rows = zip(fields.columns.table.located, match_rows(fields), strict=True)
     for number, ((place, row), (aligned, key, is_reversed)) in enumerate(rows, start=1):
-        verdicts, rater = reader.verdicts(row, place), text_in(row, fields.rater)
+        verdicts, rater = (
+            reader.verdicts(row, place, is_reversed=is_reversed),
+            text_in(row, fields.rater),
+        )
         # A judge's second row for a key is a second try, unless it is there for another rater.
         series = (key, is_reversed, *verdicts, rater)
         tries = seen[series] = seen.get(series, 0) + bool(verdicts)
