@@ -64,6 +64,7 @@ class Binary(VerdictKind):
             return number == 1
         raise UnknownValueError(
             "is neither yes nor no. Explain it with --positive, --negative or --missing."
+            + (f" If it means no {noun}, give --missing {text}." if number and number < 0 else "")
             + (f" For numbers, give --threshold {noun}=X or a --scale." if number else "")
             + " If there are more than two classes, name them all with --classes."
         )

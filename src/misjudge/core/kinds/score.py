@@ -58,7 +58,8 @@ class Score(VerdictKind):
         if not low <= number <= high:
             raise UnknownValueError(
                 f"is off the scale {as_text(low)}-{as_text(high)}. "
-                "Fix it, or give the right --scale."
+                f"If it means no {noun}, give --missing {as_text(number)}. Otherwise fix it, or "
+                "give the right --scale."
             )
         return number
 

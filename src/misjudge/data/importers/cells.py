@@ -122,7 +122,11 @@ class CellReader:
             )
         read = partial(self._verdict, judge=judge, models=texts_in(row, self._models))
         where = self._where(place, fields.swapped.get(name, column))
-        swapped = cell.swapped and read(cell.swapped, where=where, mirrors=fields.mirrors_swapped)
+        swapped = (
+            read(cell.swapped, where=where, mirrors=fields.mirrors_swapped)
+            if cell.swapped
+            else None
+        )
         verdict = read(cell, where=self._where(place, column), mirrors=mirrors)
         if line := cell.line:
             verdict = replace(verdict, confidence=line.get("confidence"), reason=line.get("reason"))

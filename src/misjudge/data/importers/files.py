@@ -39,7 +39,8 @@ def read_recorded(
     cases of the rows; and `label_files` adds the labels of other files.
     """
     mapped = [column for columns in options.named.values() for column in columns]
-    mapped += (name.removeprefix(OF_LABELS) for name in options.where)
+    others = (*(name.removeprefix(OF_LABELS) for name in options.where), *options.by)
+    mapped += (path for path in others if "." in path)
     read = [read_logs(each, mapped) for each in inputs]
     logs = [log for own in read for log in own]
     label_tables = {log.table.source: log.table for log in logs if is_sheet(log.table)}
@@ -175,7 +176,7 @@ def _joined(logs: Iterable[Log], *, is_one: bool) -> Iterator[Log]:
 
 def _split_by_grader(log: Log) -> Log:
     """A scorer that used another model in each log becomes a judge for each model."""
-    table, judges, added = log.table, list[str](), {}
+    table, judges, added = log.table, list[str](), dict[str, pl.Series]()
     for judge in log.judges:
         cells = table.series(judge)
         graders = frames.converted(cells, lambda c: c.grader if isinstance(c, VerdictCell) else "")

@@ -36,7 +36,7 @@ class ImportOptions:
         """A --map of the verdicts applies to a file of --labels only if that has the column."""
         shared, own = _split(self.named)
         present = {field: list(filter(table.named, names)) for field, names in shared.items()}
-        named = {field: names for field, names in present.items() if names} | own
+        named = {**{field: names for field, names in present.items() if names}, **own}
         return replace(self, named=named, where=_split(self.where)[1])
 
 
