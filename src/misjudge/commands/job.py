@@ -45,7 +45,7 @@ class Job(ABC):
     def __init__(self, options: ProbeOptions, probes: Sequence[Probe], pools: ModelPools) -> None:
         self.options, self.pools, columns = options, pools, dict(options.map or {})
         self.settings = read_settings(options.tolerance, probes)
-        self.tables = read_tables(options.data, columns.values())
+        self.tables = read_tables(options.data, [*columns.values(), *options.slice_columns])
         self.sources = read_judges(options)
         check_map(columns, self.sources)
         self.folder = None if options.out is None else out_path(options.out)

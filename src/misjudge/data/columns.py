@@ -8,8 +8,9 @@ from misjudge.core import InputError, TaskSpec, did_you_mean
 from misjudge.core.kinds import KINDS, Pairwise
 from misjudge.data.images import ColumnImages
 from misjudge.data.names import SYNONYMS, TRANSCRIPT_NAMES, is_label, plain_name
+from misjudge.data.readers.paths import DeadEnd, explain
 from misjudge.data.slots import Slots
-from misjudge.data.tables import Table
+from misjudge.data.tables import Table, follow_path
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,11 @@ def column_named(table: Table, name: str, option: str) -> str:
     if name in table.columns:
         return name
     if len(alike := table.named(name)) != 1:
+        _, ends = follow_path(table, name) or ("", [])
+        if ends and all(isinstance(end, DeadEnd) for end in ends):
+            raise InputError(
+                f"{option}: no row of {table.source} has this path. {explain(name, ends)}"
+            )
         raise InputError(
             f"{option}: {table.source} has no column '{name}'."
             f"{did_you_mean(name, table.columns)} Its columns are: {', '.join(table.columns)}."
@@ -112,15 +118,19 @@ def match_columns(table: Table, named: Mapping[str, str]) -> Columns:
         for field, column in named.items()
         if field in SYNONYMS or is_label(field)
     }
+    # A column that holds a label or a verdict somewhere inside is no field unless it is mapped.
+    labels = [column for field, column in of_field.items() if is_label(field)]
+    hidden = {root for p, root in table.roots.items() if p in labels or p not in table.columns}
+    free = replace(table, columns=[column for column in table.columns if column not in hidden])
     own_names = {field: [field] for field in SYNONYMS}
     for field, names in (*own_names.items(), *SYNONYMS.items()):
-        if field not in of_field and (found := only_column(table, field, names, of_field.values())):
+        if field not in of_field and (found := only_column(free, field, names, of_field.values())):
             of_field[field] = found
-    chats = table.named(*TRANSCRIPT_NAMES)
+    chats = free.named(*TRANSCRIPT_NAMES)
     if len(chats) == 1 and chats[0] not in of_field.values():
         is_answered = of_field.keys() & {"response", "response_a"}
         of_field.setdefault("question" if is_answered else "response", chats[0])
-    for column in table.columns:
+    for column in free.columns:
         if column not in of_field.values():
             name = plain_name(column)
             of_field.setdefault(name if is_label(name) else column, column)

@@ -19,7 +19,7 @@ from misjudge.core.text import as_text
 from misjudge.data import frames
 from misjudge.data.frames import Cells, Distinct, RowCells
 from misjudge.data.names import plain_name
-from misjudge.data.readers import base
+from misjudge.data.readers import base, paths
 from misjudge.data.readers.base import ErrorCell, File, LocatedRow, Places
 from misjudge.data.readers.csv_files import read_csv
 from misjudge.data.readers.decoding import read_bytes
@@ -28,6 +28,7 @@ from misjudge.data.readers.json_files import read_json
 Row = Mapping[str, Any]
 
 _SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".parquet")
+_WITH_PART = re.compile(r"(.*?\.(?:xls[xm]|(?:jsonl?|ndjson)(?:\.gz)?))#(.+)", re.IGNORECASE)
 _PLAIN_TYPES = frozenset((bool, int, type(None)))
 
 
@@ -47,6 +48,8 @@ class Table:
     # A named set or a known format has a task of its own, and a set has facts about its origin.
     task: VerdictKind | None = None
     about: Mapping[str, str] = field(default_factory=dict)
+    # For each column that a path has added, the column that it was read from.
+    roots: Mapping[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -144,6 +147,7 @@ def stacked(tables: Sequence[Table]) -> Table:
         cells=frames.stacked([table.cells for table in tables]),
         places=Places(starts[-1], place),
         notes=[note for table in tables for note in table.notes],
+        roots={path: root for table in tables for path, root in table.roots.items()},
         task=next((table.task for table in tables if table.task), None),
     )
 
@@ -159,15 +163,22 @@ def texts_in(row: Row, columns: Iterable[str | None]) -> tuple[str, ...]:
 def read_table(data: Any, mapped: Iterable[str] = (), if_missing: str = "") -> Table:
     """Reads a path, a list of dicts, a pandas or polars frame, or a Hugging Face dataset.
 
-    `mapped` are the columns that the user has named, which help to find the header. `if_missing`
-    is the advice for a file that does not exist.
+    `mapped` are the columns that the user has named. They help to find the header, and each path
+    among them becomes a column. `if_missing` is the advice for a file that does not exist.
     """
-    if not isinstance(data, str | os.PathLike):
-        return make_table("data", "the data", base.numbered(_rows_in_memory(data)))
-    path, sheet = Path(data).expanduser(), None
-    with_sheet = re.fullmatch(r"(.*?\.xls[xm])#(.+)", os.fspath(data), re.IGNORECASE)
-    if with_sheet and not path.exists():
-        path, sheet = Path(with_sheet[1]).expanduser(), with_sheet[2]
+    mapped = list(mapped)
+    if isinstance(data, str | os.PathLike):
+        return with_paths(_read_file(*split_path(data), mapped, if_missing), mapped)
+    return with_paths(make_table("data", "the data", base.numbered(_rows_in_memory(data))), mapped)
+
+
+def split_path(name: str | os.PathLike[str]) -> tuple[Path, str | None]:
+    """The file, and the sheet or the path in JSON that follows # in its name."""
+    path, parts = Path(name).expanduser(), _WITH_PART.fullmatch(os.fspath(name))
+    return (Path(parts[1]).expanduser(), parts[2]) if parts and not path.exists() else (path, None)
+
+
+def _read_file(path: Path, part: str | None, mapped: Sequence[str], if_missing: str) -> Table:
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name the files in it, as in {path / '*.jsonl'}.")
     if not path.exists():
@@ -178,9 +189,49 @@ def read_table(data: Any, mapped: Iterable[str] = (), if_missing: str = "") -> T
             f"{path} can't be read. Save it in another format: its name must end in "
             f"{', '.join(_SUFFIXES)}, or in one of those and .gz."
         )
-    file = File(str(path), read_bytes(path), set(map(plain_name, mapped)), sheet)
-    name = inner.stem if sheet is None else f"{inner.stem}#{sheet}"
-    return make_table(name, file.source, _read(file, inner.suffix.lower()), file.notes)
+    names = {plain_name(step) for name in mapped for step, _ in paths.first_steps(name)}
+    file = File(str(path), read_bytes(path), names, part)
+    name = inner.stem if part is None else f"{inner.stem}#{part}"
+    source = f"{path}#{part}" if part and "json" in inner.suffix.lower() else file.source
+    return make_table(name, source, _read(file, inner.suffix.lower()), file.notes)
+
+
+def follow_path(table: Table, path: str) -> tuple[str, list[Any]] | None:
+    """The column in which a path starts, and each row's value or DeadEnd. None if it is no path."""
+    for step, rest in paths.first_steps(path):
+        found = [step] if step in table.columns else table.named(step)
+        if found and not rest:
+            break
+        if len(found) == 1 and found[0] not in table.roots:
+            values = []
+            for index, cell in enumerate(table.series(found[0]).to_list()):
+                try:
+                    value = paths.follow(cell, rest)
+                    values.append(value if isinstance(value, paths.DeadEnd) else _cell(value))
+                except InputError as error:
+                    raise InputError(f"{table.where(table.place(index), path)}: {error}") from None
+            return found[0], values
+    return None
+
+
+def with_paths(table: Table, names: Iterable[str]) -> Table:
+    """Adds a column for each of these names that is a path which some row has."""
+    for name in names:
+        root, values = follow_path(table, name) or ("", [])
+        ends = {i: end.value for i, end in enumerate(values) if isinstance(end, paths.DeadEnd)}
+        if len(ends) == len(values):
+            continue
+        notes = list(table.notes)
+        if unread := [i for i, end in ends.items() if isinstance(end, str) and end.strip()]:
+            text = "In {source}, '{path}' counts as empty where it meets text that is cut off or "
+            text += "is no JSON: in {count:,} of the rows, first on {place}."
+            params = {"source": table.source, "count": len(unread), "place": table.place(unread[0])}
+            notes.append(Note("path_meets_text", text, path=name, **params))
+        cells = frames.as_series([None if i in ends else each for i, each in enumerate(values)])
+        table = replace(
+            table.with_series({name: cells}), notes=notes, roots={**table.roots, name: root}
+        )
+    return table
 
 
 def _rows_in_memory(data: Any) -> Iterable[Any]:

@@ -76,7 +76,8 @@ class File:
     content: bytes
     # The plain names of the columns in `--map`, which help to find the header.
     mapped: Collection[str] = ()
-    sheet: str | None = None
+    # What follows # in its name: a sheet, or a path in JSON.
+    part: str | None = None
     # A reader adds a note on each thing that it skipped or guessed.
     notes: list[Note] = field(default_factory=list)
 

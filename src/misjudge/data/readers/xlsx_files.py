@@ -65,13 +65,13 @@ def _read(file: File) -> list[GridRow]:
 
 def _choose_sheet(book: Any, file: File) -> Any:
     titles = [sheet.title for sheet in book.worksheets]
-    if file.sheet is not None:
-        if file.sheet not in titles:
+    if file.part is not None:
+        if file.part not in titles:
             raise InputError(
-                f"{file.source} has no sheet '{file.sheet}'.{did_you_mean(file.sheet, titles)} "
+                f"{file.source} has no sheet '{file.part}'.{did_you_mean(file.part, titles)} "
                 f"Its sheets are: {', '.join(titles)}."
             )
-        return book[file.sheet]
+        return book[file.part]
     field_counts = {}
     for sheet in (sheet for sheet in book.worksheets if sheet.sheet_state == "visible"):
         if top := [("", cells) for _, cells in islice(_rows(sheet, file), base.HEADER_WITHIN)]:
