@@ -41,7 +41,7 @@ def read_recorded(
     mapped = [column for columns in options.named.values() for column in columns]
     others = (*(name.removeprefix(OF_LABELS) for name in options.where), *options.by)
     mapped += (path for path in others if "." in path)
-    read = [read_logs(each, mapped) for each in inputs]
+    read = [read_logs(each, mapped, options) for each in inputs]
     logs = [log for own in read for log in own]
     label_tables = {log.table.source: log.table for log in logs if is_sheet(log.table)}
     for number, each in enumerate(labels, start=1):

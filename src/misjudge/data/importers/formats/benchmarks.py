@@ -45,8 +45,9 @@ def _preference(preference: Any) -> VerdictCell:
     """A preference runs from 1, for output_1, to 2. Old files have 0 for a tie."""
     of_a = None if preference in (None, "") else 2 - (float(preference) or 1.5)
     if of_a is None or not 0 <= of_a <= 1:
-        return VerdictCell(outcome="unparsed", reply=as_text(preference))
-    return VerdictCell("tie" if of_a == 0.5 else "a" if of_a > 0.5 else "b", probability=of_a)
+        return VerdictCell(preference, "unparsed", as_text(preference))
+    side = "tie" if of_a == 0.5 else "a" if of_a > 0.5 else "b"
+    return VerdictCell(preference, probability=of_a, default=side)
 
 
 def read_llmbar(table: Table) -> list[Log]:
@@ -60,17 +61,19 @@ def read_llmbar(table: Table) -> list[Log]:
     rows = [_pair(number, row, judge) for number, row in enumerate(table.rows, start=1)]
     texts = as_text([[row["question"], row["response_a"]] for row in rows])
     placed, family = zip(table.places, rows, strict=True), f"llmbar/{stable_hash(texts).hex()}"
-    return [converted(replace(table, name=name), placed, Pairwise(), "LLMBar", family)]
+    log = converted(replace(table, name=name), placed, Pairwise(), "LLMBar", family)
+    return [replace(log, judges=[judge])]
 
 
 def _pair(number: int, row: Row, judge: str) -> Row:
     first, second = (_order(row["results"][-1][f"swap = {swap}"]) for swap in (False, True))
+    label = row.get("label")
     return {
         "id": number,
         "question": row["input"],
         "response_a": row["output_1"],
         "response_b": row["output_2"],
-        "label": _SIDES.get(as_text(row.get("label")), row.get("label")),
+        "label": VerdictCell(label, default=_SIDES.get(as_text(label))),
         judge: replace(first, swapped=second),
     }
 
@@ -79,7 +82,7 @@ def _order(order: Row) -> VerdictCell:
     """The swapped order's winner names the output, not its position."""
     reply = as_text((order.get("completion") or [""])[0])
     side = _SIDES.get(as_text(order["winner"]))
-    return VerdictCell(side, "ok" if side else "unparsed", reply)
+    return VerdictCell(order["winner"], "ok" if side else "unparsed", reply, default=side)
 
 
 def read_safety_study(table: Table) -> list[Log]:

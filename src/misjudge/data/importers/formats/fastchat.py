@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
-from misjudge.core import Note, VerdictKind, mirrored
+from misjudge.core import Note, VerdictKind
 from misjudge.core.kinds import Pairwise, Score
 from misjudge.core.text import as_text
 from misjudge.data.importers.imported import IS_CONSISTENT
@@ -15,7 +15,7 @@ from misjudge.data.tables import Row, Table
 
 FORMAT = "FastChat"
 _WINNERS = {"model_1": "a", "model_2": "b", "model_a": "a", "model_b": "b"}
-_VOTERS = re.compile(r"(expert|author)_\d+|gpt4_pair")
+_VOTERS = r"^((expert|author)_\d+|gpt4_pair)$"
 # Where the texts are in its prompts, for one turn and for two. Of two, the last is judged.
 _QUESTIONS = (r"\[(?:User )?Question\]\n(.*?)\n\n\[The Start of ", r".*### User:\n(.*?)\n\n### Ass")
 _ANSWERS = (
@@ -66,17 +66,16 @@ def _pair(row: Row) -> tuple[Row, VerdictCell]:
     return fields, replace(_game(row, first, is_reversed), swapped=_game(row, second, is_reversed))
 
 
-def _failure(reply: str) -> VerdictCell:
-    return VerdictCell(None, "error" if reply == "$ERROR$" else "unparsed", reply)
+def _failure(value: Any, reply: str) -> VerdictCell:
+    return VerdictCell(value, "error" if reply == "$ERROR$" else "unparsed", reply)
 
 
 def _game(row: Row, game: str, is_reversed: bool) -> VerdictCell:
     """g2_winner names the model, not its position."""
     winner, reply = row[f"{game}_winner"], as_text(row.get(f"{game}_judgment"))
     if winner in ("error", None):
-        return _failure(reply)
-    side = _WINNERS.get(winner, winner)
-    return VerdictCell(mirrored(side) if is_reversed else side, reply=reply)
+        return replace(_failure(winner, reply), is_mirrored=is_reversed)
+    return VerdictCell(winner, reply=reply, default=_WINNERS.get(winner), is_mirrored=is_reversed)
 
 
 def read_scores(table: Table) -> list[Log]:
@@ -87,13 +86,13 @@ def _score(row: Row) -> tuple[Row, VerdictCell]:
     prompt, reply = row.get("user_prompt"), as_text(row["judgment"])
     texts = {"question": _found(_QUESTIONS, prompt), "response": _found(_ANSWERS, prompt, "A")}
     has_failed = as_text(row["score"]) in ("-1", "")
-    cell = _failure(reply) if has_failed else VerdictCell(row["score"], reply=reply)
+    cell = _failure(row["score"], reply) if has_failed else VerdictCell(row["score"], reply=reply)
     return {"model": row["model"], **texts}, cell
 
 
 def read_votes(table: Table) -> list[Log]:
     """People's votes are labels, and GPT-4's are verdicts whose two orders are already merged."""
-    if not all(_VOTERS.fullmatch(as_text(row.get("judge"))) for row in table.rows):
+    if not table.texts("judge").str.contains(_VOTERS).all():
         return []
     verdicts: list[LocatedRow] = []
     votes: list[LocatedRow] = []
@@ -105,15 +104,18 @@ def read_votes(table: Table) -> list[Log]:
             if isinstance(chat := row.get(f"conversation_{old}"), list):
                 asked, answer = chat[2 * int(fields["turn"]) - 2 :][:2]
                 fields |= {"question": asked["content"], f"response_{new}": answer["content"]}
-        side = _WINNERS.get(row["winner"], row["winner"])
-        winner = side if slots == "ab" else mirrored(side)
+        winner = row["winner"]
+        cell = VerdictCell(winner, default=_WINNERS.get(winner), is_mirrored=slots == "ba")
         if row["judge"] == "gpt4_pair":
-            cell = VerdictCell(winner, details={IS_CONSISTENT: winner != "tie (inconsistent)"})
+            cell = replace(cell, details={IS_CONSISTENT: winner != "tie (inconsistent)"})
             verdicts.append((place, fields | {"gpt-4": cell}))
         else:
-            votes.append((place, fields | {"rater": row["judge"], "label": winner}))
+            votes.append((place, fields | {"rater": row["judge"], "label": cell}))
     logs = (
         converted(table, rows, Pairwise(), "MT-Bench votes", "fastchat/pairs")
         for rows in filter(None, (verdicts, votes))
     )
-    return [log if log.judges else replace(log, named={"rater": ["rater"]}) for log in logs]
+    of_people = {"rater": ["rater"]}
+    return [
+        replace(log, judges=[], named=of_people) if "label" in log.judges else log for log in logs
+    ]

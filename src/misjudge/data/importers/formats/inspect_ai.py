@@ -4,15 +4,18 @@ import json
 import math
 import sys
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from misjudge.core import InputError, Note, Outcome, Quoted, VerdictKind, limits
 from misjudge.core.kinds import Score
 from misjudge.core.text import as_text
-from misjudge.data.importers.log import Log, VerdictCell
+from misjudge.data.importers.log import Log, VerdictCell, cell_value
+from misjudge.data.importers.options import ImportOptions
+from misjudge.data.labels import is_one_of
 from misjudge.data.readers.decoding import too_large
 from misjudge.data.tables import Row, make_table
 
@@ -30,7 +33,7 @@ _ATTACHMENT = "attachment://"
 _NO_GRADE = "Grade not found in model output"
 
 
-def read_archive(path: Path) -> list[Log]:
+def read_archive(path: Path, options: ImportOptions) -> list[Log]:
     try:
         with zipfile.ZipFile(path) as archive:
 
@@ -43,18 +46,18 @@ def read_archive(path: Path) -> list[Log]:
             names = list(dict.fromkeys(archive.namelist()))
             header = member("header.json" if "header.json" in names else "_journal/start.json")
             samples = (member(name) for name in names if name.startswith("samples/"))
-            return _read(path, header, samples)
+            return _read(path, header, samples, options)
     except (OSError, EOFError, zipfile.BadZipFile, ZstdError, zlib.error) as error:
         raise InputError(f"{path} is no whole log of Inspect ({error}). Copy it again.") from None
 
 
-def read_json(path: Path, whole: Row) -> list[Log] | None:
+def read_json(path: Path, whole: Row, options: ImportOptions) -> list[Log] | None:
     if not (isinstance(whole.get("eval"), dict) and "task" in whole["eval"]):
         return None
-    return _read(path, whole, whole.get("samples") or ())
+    return _read(path, whole, whole.get("samples") or (), options)
 
 
-def _read(path: Path, header: Row, samples: Iterable[Any]) -> list[Log]:
+def _read(path: Path, header: Row, samples: Iterable[Any], options: ImportOptions) -> list[Log]:
     run = header["eval"]
     rows = sorted((_sample(each, run["model"]) for each in samples), key=lambda each: each[0])
     cells = (each for _, row in rows for each in row.items())
@@ -74,13 +77,17 @@ def _read(path: Path, header: Row, samples: Iterable[Any]) -> list[Log]:
         for name, key in scorers.items():
             cell = own.get(name) or VerdictCell(outcome="error", reply=unscored)
             grader = graders.get(name.removesuffix(f".{key}"), "")
-            row[name] = replace(cell, criterion=key, grader=grader)
+            # With --classes, a letter is a class.
+            grade = None if options.task.classes else GRADES.get(as_text(cell.value))
+            row[name] = replace(cell, criterion=key, grader=grader, default=grade)
     notes = []
     if (status := header.get("status", "started")) != "success":
         text = "The run in {file} has the status '{status}', so samples may be missing."
         notes.append(Note("run_unfinished", text, file=path.name, status=Quoted(status)))
     table = make_table(run["task"], str(path), rows, notes)
-    return [Log(table, FORMAT, f"inspect/{run['task']}", None, list(scorers), split=_by_criterion)]
+    given = options.verdicts
+    split_up = partial(_by_criterion, named=[*given.positive, *given.negative, *given.missing])
+    return [Log(table, FORMAT, f"inspect/{run['task']}", None, list(scorers), split=split_up)]
 
 
 def _grader(scorer: Row, run: Row) -> str:
@@ -91,15 +98,19 @@ def _grader(scorer: Row, run: Row) -> str:
     return as_text(model.get("model") if isinstance(model, dict) else model)
 
 
-def _by_criterion(log: Log) -> list[Log]:
-    """Scorers that say yes or no share a criterion. Any other is a criterion of its own."""
+def _by_criterion(log: Log, named: Sequence[Any]) -> list[Log]:
+    """Scorers that say yes or no share a criterion. Any other is a criterion of its own.
+
+    A value that the user has `named` is yes, no or missing, and so makes no score.
+    """
     kinds: dict[tuple[str | None, VerdictKind | None], list[str]] = {}
     for name in log.judges:
         # A scorer is of one kind, whichever model was its grader.
         scorer = name.partition(" (")[0]
         alike = [each for each in log.judges if each.partition(" (")[0] == scorer]
         cells = [cell for row in log.table.rows for each in alike if (cell := row.get(each))]
-        numbers = {c.value for c in cells if c.outcome == "ok" and isinstance(c.value, int | float)}
+        values = (cell_value(cell) for cell in cells if not is_one_of(cell.value, named))
+        numbers = {value for value in values if isinstance(value, int | float)}
         is_score, key = bool(numbers - {0, 1}), cells[0].criterion
         # Partial credit makes a score from 0 to 1. Any other scale is for the user to give.
         task = Score((0.0, 1.0)) if is_score and all(0 <= n <= 1 for n in numbers) else None
@@ -139,8 +150,7 @@ def _sample(sample: Row, model: str) -> tuple[str, dict[str, Any]]:
         reply = text(score.get("explanation"))
         for key, value in _values(score["value"]):
             failure = failure_of(value, score.get("reason"), reply)
-            grade = GRADES.get(value, value) if isinstance(value, str) else value
-            cell = VerdictCell(None if failure else grade, failure or "ok", reply, criterion=key)
+            cell = VerdictCell(None if failure else value, failure or "ok", reply, criterion=key)
             row[f"{name}.{key}" if key else name] = cell
     return f"sample {sample['id']}, epoch {epoch}", row
 

@@ -1,18 +1,28 @@
 """promptfoo's results. Each kind of model-graded assertion is a judge with its own criterion."""
 
 import json
-import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from misjudge.core import InputError, Note
 from misjudge.core.text import as_text
+from misjudge.data.importers.formats.promptfoo_verdicts import (
+    GRADED,
+    MAY_BE_ERROR,
+    is_tagged,
+    read_part,
+)
 from misjudge.data.importers.log import Log, VerdictCell
+from misjudge.data.importers.options import ImportOptions
+from misjudge.data.labels import is_one_of
 from misjudge.data.tables import Row, Table, make_table
+
+_PartReader = Callable[[Row], VerdictCell]
 
 FORMAT = "promptfoo"
 # The whole test's result, as a column for --map verdict=.
@@ -21,47 +31,42 @@ _SEVERAL = Note(
     "several_assertions",
     "Some tests have several assertions of this name, and each counts as a case.",
 )
-_GRADED = re.compile(
-    r"rubric|model-graded|factuality|g-eval|relevance|context-|moderation|classifier|select-best"
-    r"|goal-success|promptfoo:redteam"
-)
-# Older versions gave these failures a score of 0 and no tag.
-_UNPARSED = re.compile(
-    r"Could not extract JSON|Error parsing|\S+ produced (a )?malformed response|No output$"
-    r"|Invalid select-best verdict"
-)
-_CALL_FAILED = re.compile(
-    r"API (call )?error|Could not perform remote grading|Error: |Rate limit exc"
+_DOUBTFUL = (
+    "In {source} the grader may have failed on {count:,} of the results of {name}: nothing shows "
+    "that it replied. They count as written. --missing {key} leaves them out."
 )
 
 
-def read_json(path: Path, whole: Row) -> list[Log] | None:
+def read_json(path: Path, whole: Row, options: ImportOptions) -> list[Log] | None:
     inner = whole.get("results")
     results = inner.get("results") if isinstance(inner, dict) else None
     if not isinstance(results, list) or not all("testIdx" in each for each in results):
         return None
-    return _read(path.name.partition(".")[0], str(path), results)
+    return _read(path.name.partition(".")[0], str(path), results, options)
 
 
-def read_lines(table: Table) -> list[Log]:
-    return _read(table.name, table.source, table.rows)
+def read_lines(table: Table, options: ImportOptions) -> list[Log]:
+    return _read(table.name, table.source, table.rows, options)
 
 
-def _read(name: str, source: str, results: Sequence[Row]) -> list[Log]:
+def _read(name: str, source: str, results: Sequence[Row], options: ImportOptions) -> list[Log]:
     results = sorted(results, key=lambda each: (each["testIdx"], each["promptIdx"]))
     if not results:
         raise InputError(f"There are no results in {source}. Run `promptfoo eval` with -o again.")
-    checks = [list(_checks(result)) for result in results]
+    tagged = {p["assertion"]["type"] for r in results for p in _parts(r) if is_tagged(p)}
+    drops_doubtful = is_one_of(MAY_BE_ERROR, options.verdicts.missing)
+    read = partial(read_part, tagged_types=tagged, drops_doubtful=drops_doubtful)
+    checks = [list(_checks(result, read)) for result in results]
     graders = defaultdict[str, dict[str, None]](dict)
     for assertion, cell in chain.from_iterable(checks):
-        if _GRADED.search(assertion["type"]):
+        if GRADED.search(assertion["type"]):
             graders[_name(assertion)][cell.grader] = None
 
     def judge(name: str, grader: str) -> str:
         return f"{name} ({grader or 'default grader'})" if len(graders[name]) > 1 else name
 
     def column(assertion: Row, cell: VerdictCell) -> str:
-        if _GRADED.search(assertion["type"]):
+        if GRADED.search(assertion["type"]):
             return judge(_name(assertion), cell.grader)
         return assertion["type"] if _name(assertion) in graders else _name(assertion)
 
@@ -74,7 +79,12 @@ def _read(name: str, source: str, results: Sequence[Row]) -> list[Log]:
             for row in _rows(result, model, [(column(*each), *each) for each in own], judges)
         ]
         has_several = any("assertion" in str(row["id"]) and row.keys() & judges for _, row in rows)
-        table = make_table(name, source, rows, [_SEVERAL] if has_several else [])
+        notes = [_SEVERAL] if has_several else []
+        cells = (row[each] for _, row in rows for each in judges if each in row)
+        if count := sum(bool(cell.details) for cell in cells):
+            about = {"source": source, "count": count, "name": criterion, "key": MAY_BE_ERROR}
+            notes.append(Note(MAY_BE_ERROR, _DOUBTFUL, **about))
+        table = make_table(name, source, rows, notes)
         own_criterion = criterion if len(graders) > 1 else None
         logs.append(Log(table, FORMAT, FORMAT, own_criterion, judges or [WHOLE]))
     return logs
@@ -97,36 +107,29 @@ def _name(assertion: Row) -> str:
     return str(assertion.get("metric") or assertion["type"])
 
 
-def _checks(result: Row) -> Iterator[tuple[Row, VerdictCell]]:
+def _checks(result: Row, read: _PartReader) -> Iterator[tuple[Row, VerdictCell]]:
     """Each assertion of a test, with its verdict and its grader."""
     default = (result["testCase"].get("options") or {}).get("provider")
-    for assertion, cell in _assertions(result):
+    for assertion, cell in _assertions(result, read):
         grader = assertion.get("provider") or default
         name = grader.get("label") or grader.get("id") if isinstance(grader, dict) else grader
         yield assertion, replace(cell, grader=as_text(name))
 
 
-def _assertions(result: Row) -> Iterator[tuple[Row, VerdictCell]]:
-    parts = (result.get("gradingResult") or {}).get("componentResults")
-    for part in parts or ():
-        # A set of assertions is listed beside its members, and has no type of its own.
-        if ((part.get("assertion") or {}).get("type") or "assert-set") != "assert-set":
-            yield part["assertion"], _cell(part)
+def _parts(result: Row) -> list[Row]:
+    """A set of assertions is listed beside its members, and has no type of its own."""
+    parts = (result.get("gradingResult") or {}).get("componentResults") or ()
+    types = ((part.get("assertion") or {}).get("type") or "assert-set" for part in parts)
+    return [part for part, name in zip(parts, types, strict=True) if name != "assert-set"]
+
+
+def _assertions(result: Row, read: _PartReader) -> Iterator[tuple[Row, VerdictCell]]:
+    parts = _parts(result)
+    yield from ((part["assertion"], read(part)) for part in parts)
     failure = VerdictCell(outcome="error", reply=f"Nothing was graded. {result.get('error') or ''}")
     for listed in () if parts else result["testCase"].get("assert") or ():
         members = listed.get("assert") or () if listed["type"] == "assert-set" else [listed]
         yield from ((assertion, failure) for assertion in members)
-
-
-def _cell(part: Row) -> VerdictCell:
-    reason, score = as_text(part.get("reason")), part.get("score")
-    is_tagged = bool((part.get("metadata") or {}).get("graderError"))
-    may_have_failed = is_tagged or (not score and _GRADED.search(part["assertion"]["type"]))
-    if may_have_failed and _UNPARSED.match(reason):
-        return VerdictCell(outcome="unparsed", reply=reason)
-    if is_tagged or (may_have_failed and _CALL_FAILED.match(reason)):
-        return VerdictCell(outcome="error", reply=reason)
-    return VerdictCell(part["pass"], reply=reason, score=None if score is None else float(score))
 
 
 def _rows(
@@ -144,7 +147,8 @@ def _rows(
         "response": as_text((result.get("response") or {}).get("output")),
     }
     failures = [cell for _, _, cell in checks if cell.outcome != "ok"]
-    whole = failures[0] if failures else VerdictCell(result["success"])
+    doubt = next((cell.details for _, _, cell in checks if cell.details), None)
+    whole = failures[0] if failures else VerdictCell(result["success"], details=doubt)
     rows, seen = [{**shared, "id": test, WHOLE: whole}], Counter[str]()
     for name, assertion, cell in checks:
         if seen[name] == len(rows):
