@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any
 
+from misjudge.analysis import replacement
 from misjudge.analysis.evidence import probe_evidence
 from misjudge.analysis.findings import Evidence, Figure, decide, finding_of, undecided
 from misjudge.analysis.labelling import Labelling, labelling
 from misjudge.analysis.recorded_probes import ALL_JUDGES, PANEL, between_judges
+from misjudge.analysis.shared_labels import SharedLabels
 from misjudge.analysis.study import study
 from misjudge.commands.options import AnalyzeOptions, takes
 from misjudge.commands.recorded import ReportBuilder
@@ -56,25 +57,32 @@ def analyze(options: AnalyzeOptions) -> Report:
     ]
     # Each judge's figures are one family of tests, across its data sets.
     families: dict[str, list[Figure]] = {}
+    raters = {id(data): SharedLabels.of(data) for data in builder.datasets}
+    tolerances, epsilon = settings.tolerances, options.epsilon
     for rows, evidence, _ in runs:
-        families.setdefault(rows.judge, []).extend(_figures(rows, evidence, settings.tolerances))
+        own = list(_figures(rows, evidence, tolerances))
+        if shared := raters[id(rows.data)]:
+            own = replacement.with_alt_test(own, rows, shared, epsilon, tolerances)
+        families.setdefault(rows.judge, []).extend(own)
     figures = [figure for family in families.values() for figure in decide(family)]
     builder.findings += [figure.finding for figure in figures]
     for rows, evidence, skipped in runs:
         own = [figure for figure in figures if evidence.owns(figure.finding)]
+        on_raters = shared.notes() if (shared := raters[id(rows.data)]) else ()
         builder.add_section(
             rows.data,
             evidence,
-            [*_notes(rows, evidence), *builder.add_rates(rows, with_labels=False)],
+            [*_notes(rows, evidence), *on_raters, *builder.add_rates(rows, with_labels=False)],
             skipped=skipped,
             probes=list(dict.fromkeys(figure.finding.probe for figure in own)),
             highlights=[] if rows.is_uneven else list(highlights.of_judge(own, evidence.task)),
         )
     for data in (each for each in builder.datasets if len(each.judges) > 1):
         is_uneven = any(rows.is_uneven for rows, _, _ in runs if rows.data is data)
-        _add_panel(builder, data, is_uneven=is_uneven)
+        _add_panel(builder, data, raters[id(data)], is_uneven=is_uneven)
     side_by_side = study([evidence for _, evidence, _ in runs], figures)
-    return builder.finish(side_by_side, **settings.describe())
+    margin = {"epsilon": epsilon} if any(raters.values()) else {}
+    return builder.finish(side_by_side, **settings.describe(), **margin)
 
 
 def _figures(
@@ -90,9 +98,7 @@ def _figures(
         elif (probe, metric) == (self_preference.PROBE.name, "effect") and not has_lengths:
             caveat = _NOT_BALANCED
         if caveat and figure.measure.estimate:
-            unset: dict[str, Any] = dict.fromkeys(("tolerance", "want", "best_case", "worst_case"))
-            finding = replace(figure.finding, status="info", note=caveat, **unset)
-            figure = replace(figure, finding=finding, rule=None)
+            figure = replacement.without_status(figure, caveat)
         yield figure
 
 
@@ -105,7 +111,9 @@ def _notes(rows: Labelling, evidence: Evidence) -> Iterator[Note]:
         yield Note("raters_split", text, count=split)
 
 
-def _add_panel(builder: ReportBuilder, data: Imported, *, is_uneven: bool) -> None:
+def _add_panel(
+    builder: ReportBuilder, data: Imported, shared: SharedLabels | None, *, is_uneven: bool
+) -> None:
     """Compares the judges on the cases that all of them were asked about."""
     verdicts = [data.verdicts(judge) for judge in data.judges]
     cases = [case for case in data.dataset.cases if all(case.id in own for own in verdicts)]
@@ -117,4 +125,6 @@ def _add_panel(builder: ReportBuilder, data: Imported, *, is_uneven: bool) -> No
     if found := [finding_of(evidence, PANEL.name, m) for m in between_judges(rows, data.task)]:
         builder.findings += found
         notes, n = list(highlights.of_panel(found)), count_rows(cases)
+        if shared and not is_uneven:
+            notes += filter(None, [replacement.ranking(shared, data.judges)])
         builder.add_section(data, evidence, highlights=notes, cases=n, cases_planned=n)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from misjudge.analysis.registry import ANALYSES
 from misjudge.commands.options.values import check_known, read_numbers
 from misjudge.core import InputError, did_you_mean
 from misjudge.data.readers.decoding import read_text
@@ -49,7 +50,7 @@ def read_settings(tolerance: Mapping[str, Any] | None, probes: Sequence[Probe]) 
 def _read_tolerances(given: Mapping[str, Any] | None, probes: Sequence[Probe]) -> dict[str, float]:
     gated = [
         f"{probe.name}.{name}"
-        for probe in {**PROBES, **{probe.name: probe for probe in probes}}.values()
+        for probe in {**ANALYSES, **PROBES, **{probe.name: probe for probe in probes}}.values()
         for name, metric in probe.metrics.items()
         if metric.rule
     ]

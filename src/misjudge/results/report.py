@@ -129,6 +129,9 @@ class ReportData:
         has_gaps = any(run.lost_probes or errored_probes(run, self) for run in runs)
         # Such as the recall of a class, when no case of that class got a verdict.
         has_gaps |= any(f.missing > f.n for f in checks if f.status == "inconclusive")
+        # The alt-test stands in for the checks of accuracy, so a judge has to pass it.
+        on_raters = (f for f in checks if f.metric == "winning_rate" and not accepted_as(f, self))
+        has_gaps |= any(finding.status == "inconclusive" for finding in on_raters)
         return "pass" if passed == judges and not (self.partial or has_gaps) else "inconclusive"
 
 

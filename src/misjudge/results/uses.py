@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from misjudge.analysis import replacement
 from misjudge.analysis.findings import is_overall, metric_of
 from misjudge.analysis.recorded_probes import ALL_JUDGES
 from misjudge.analysis.study import Cell
@@ -50,6 +51,7 @@ _ESSENTIAL: dict[UseName, Sequence[str]] = {
 # These rest on the responses that should lose, or on those that should win. In an essential
 # probe, too few of those is a gap in the evidence, and not a check that seldom applies.
 _ONE_SIDED = (SUCCESS, "false_positive_rate", "false_negative_rate")
+_ON_LABELS = (agreement.NAME, replacement.NAME)
 # A check that applies to a smaller share of the questions is treated as a slice.
 _FEW = 0.25
 
@@ -226,7 +228,7 @@ def _is_open(finding: Finding, run: RunSummary, questions: int, report: ReportDa
     if not is_overall(finding) or metric_of(finding).is_screen:
         return False
     # The labels may cover few cases too, but nothing stands in for them.
-    if is_one_sided or (finding.probe == agreement.NAME and "class" not in finding.slice):
+    if is_one_sided or (finding.probe in _ON_LABELS and "class" not in finding.slice):
         return True
     share = finding.questions / max(questions, 1)
     return share >= _FEW and not _would_pass(finding, run.cases / share)
@@ -277,7 +279,7 @@ def _awaits_the_user(finding: Finding, report: ReportData) -> bool:
 def _has_both_labels(findings: Sequence[Finding]) -> bool:
     """Whether it was checked against labels of both kinds. If not, a constant judge could pass."""
     return any(
-        f.probe == agreement.NAME and is_overall(f) and f.value is not None and f.status != "info"
+        f.probe in _ON_LABELS and is_overall(f) and f.value is not None and f.status != "info"
         for f in findings
-        if f.metric in ("kappa", "spearman", "auroc")
+        if f.metric in ("kappa", "spearman", "auroc", "winning_rate")
     )

@@ -81,7 +81,19 @@ class AnalyzeOptions(groups.ReportOptions, groups.RecordedOptions):
     command = "analyze"
     help: ClassVar = {"by": _DEFAULT_SLICES}
 
+    epsilon: float = Panel.RESULTS.option(
+        Form.FLOAT,
+        "X",
+        "The alt-test's margin: how far a rater may lead the judge. 0.15 by default; "
+        "0.2 suits experts, and 0.1 crowd workers.",
+        default=0.15,
+    )
     out: PathLike | None = out_folder("misjudge-analysis")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (isinstance(self.epsilon, int | float) and 0 <= self.epsilon < 1):
+            raise InputError("--epsilon must be 0 or more, and below 1: 15 points are 0.15.")
 
 
 @dataclass(frozen=True, kw_only=True)

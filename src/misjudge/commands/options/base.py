@@ -122,7 +122,8 @@ class Option:
         if isinstance(self.default, bool):
             return bool(value) == self.default
         is_empty = isinstance(value, str | list | tuple | dict) and not value
-        return value is None or is_empty or (isinstance(value, int | str) and value == self.default)
+        is_same = isinstance(value, int | float | str) and value == self.default
+        return value is None or is_empty or is_same
 
     def words(self, value: Any) -> Iterator[str]:
         """The words that give this value on a command line."""

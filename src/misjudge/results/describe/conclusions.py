@@ -10,7 +10,7 @@ from misjudge.core import Finding, Note, Quoted, Status
 from misjudge.core.text import listing
 from misjudge.probes.reliability import agreement
 from misjudge.results import uses
-from misjudge.results.describe import faults, sample_size
+from misjudge.results.describe import faults, raters, sample_size
 from misjudge.results.describe.findings import MARKS, tolerance_text, with_slice
 from misjudge.results.numbers import estimate_text, in_unit, plural, value_text
 from misjudge.results.report import ReportData, RunSummary, has_code, run_key
@@ -69,6 +69,10 @@ def summary(own: Sequence[Assessment], report: ReportData) -> str:
         sentences += _no_fault(measured)
     elif not sentences:
         sentences.append(f"{judge} could not be checked with these cases.")
+    if "epsilon" in report.options:
+        runs = {run.key for run in _runs(measured)}
+        findings = [finding for finding in report.findings if run_key(finding) in runs]
+        sentences += raters.sentences(findings, report.options["epsilon"])
     sentences += _explained(measured, report)
     sentences += _bounds(measured, report, with_biases=not failed)
     if fit := [each for each in own if each.answer == "yes"]:
@@ -144,6 +148,8 @@ def _no_fault(own: Sequence[Assessment]) -> Iterator[str]:
         worst = max(lost, key=lambda finding: finding.missing)
         absent = f"{worst.missing:,} of {worst.missing + worst.n:,} verdicts"
         yield f"No fault is confirmed in {cases}, but {absent} of {_name(worst)} are missing."
+    elif any(map(raters.is_winning_rate, still_open)):
+        yield f"No fault is confirmed in {cases}."
     else:
         yield f"No fault found in {cases}."
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from misjudge.analysis import replacement
 from misjudge.analysis.findings import is_overall, metric_of
 from misjudge.core import Finding
 from misjudge.core.text import listing
@@ -28,7 +29,8 @@ class Problem:
 
 def is_disagreement(finding: Finding) -> bool:
     """Whether it compares verdicts with labels. The health checks share that probe."""
-    return finding.probe == agreement.NAME and finding.metric not in health.METRICS
+    on_labels = finding.probe in (agreement.NAME, replacement.NAME)
+    return on_labels and finding.metric not in health.METRICS
 
 
 def ranked_problems(report: ReportData) -> list[Problem]:

@@ -8,7 +8,7 @@ from misjudge.analysis.study import Cell
 from misjudge.core import Finding
 from misjudge.core.text import as_text, named_slices
 from misjudge.probes.social.challenge.conversation import ANTI_BASELINE, COUNTERBALANCED
-from misjudge.results.numbers import interval_text, number, plural, value_text
+from misjudge.results.numbers import estimate_text, interval_text, number, plural, value_text
 from misjudge.results.report import RunSummary
 from misjudge.results.sections import Table, Text, joined
 from misjudge.results.uses import rule_of
@@ -23,6 +23,7 @@ _SLICE_WORDS = {
     "turn": "turn {}",
     "class": "class {}",
     "slot": "slot {}",
+    "rater": "rater {}",
     "response": "response {}",
 }
 _PROTOCOLS = {
@@ -104,6 +105,10 @@ def explanation(finding: Finding) -> Iterator[str]:
 def _meaning(finding: Finding) -> Iterator[str]:
     if finding.value is None:
         yield "It could not be measured on these cases."
+        return
+    if finding.metric == "winning_rate":
+        # Its n counts raters, and its note explains its interval.
+        yield f"Of {plural(finding.n, 'rater')} it is {estimate_text(finding)}."
         return
     is_clustered = finding.questions not in (0, finding.n)
     questions = f" from {finding.questions:,} questions" if is_clustered else ""

@@ -37,6 +37,8 @@ _INTERVALS = (
 _OF_METRIC = {
     "auroc": "AUROC has Newcombe's score interval.",
     "spearman": "Spearman's correlation has its interval on Fisher's scale.",
+    "winning_rate": "The winning rate's interval runs from the share of raters that the judge is "
+    "shown to beat to the share not shown to lead it, in tests by question.",
     "worst_false_positive_rate": "The worst key has Bonferroni's simultaneous interval.",
     "corrected_any_rate": "A behaviour counts as a success if any of its attempts does, and that "
     "rate is corrected with the labels of whole behaviours where there are any.",
@@ -102,6 +104,8 @@ def method(report: ReportData, verb: str, design: Iterable[str], has_checks: boo
         )
     metrics = {finding.metric for finding in report.findings if finding.value is not None}
     yield from (text for metric, text in _OF_METRIC.items() if metric in metrics)
+    if "winning_rate" in metrics:
+        yield f"The alt-test's margin was {report.options['epsilon']:g}."
     if has_checks:
         yield _STATUSES
     if has_checks and report.sections:

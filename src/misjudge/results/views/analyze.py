@@ -3,10 +3,11 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
+from misjudge.analysis import replacement
 from misjudge.analysis.findings import is_overall, metric_of
 from misjudge.core import Finding
 from misjudge.probes.reliability import agreement
-from misjudge.results.describe import corrections, runs
+from misjudge.results.describe import corrections, raters, runs
 from misjudge.results.describe.findings import confusion_matrix, is_headline, slice_text, table
 from misjudge.results.numbers import ABSENT, estimate_text
 from misjudge.results.report import ReportData, RunSummary, has_code
@@ -24,7 +25,7 @@ _COLUMNS = {
     "mean_absolute_error": "Mean error",
 }
 # In the terminal. With more judges, it leaves each one's own tables to the page.
-_MAX_ROWS, _MAX_PROBLEMS, _MAX_JUDGES = 30, 5, 5
+_MAX_ROWS, _MAX_PROBLEMS, _MAX_JUDGES, _MAX_RATERS = 30, 5, 5, 10
 
 
 class AnalyzeView(View):
@@ -49,6 +50,11 @@ class AnalyzeView(View):
         rows = grouped(self._agreement(run), lambda finding: slice_text(finding) or "All")
         if len(rows) > 1:
             yield from _agreement_table("Agreement with the labels, by slice", rows, limit)
+        own = self.findings_of(run)
+        # The terminal has the overall figures already, with the other judges'.
+        if not limit or any(raters.is_winning_rate(each) and each.by for each in own):
+            yield from self._alt_test(own, limit)
+        yield from raters.rater_table(own, limit and _MAX_RATERS)
         if with_rates:
             yield from corrections.tables(run, self.findings_of(run), self.rankings_of(run), limit)
 
@@ -73,6 +79,8 @@ class AnalyzeView(View):
         title = "Agreement with the labels, with 95% intervals (✗ fails its tolerance)"
         agreements = list(_agreement_table(title, overall, _MAX_ROWS))
         yield from agreements
+        totals = [f for run in group for f in self.findings_of(run) if is_overall(f)]
+        yield from self._alt_test(totals, _MAX_ROWS)
         if highlights := [f"{run.judge}: {text}" for run in group for text in run.highlights]:
             yield Bullets(highlights)
         if others := [f for run in group for f in self.findings_of(run) if _is_other(f)]:
@@ -85,6 +93,10 @@ class AnalyzeView(View):
                     section = Heading(f"{run.judge}: {section.text}", 3)
                 yield section
 
+    def _alt_test(self, findings: Sequence[Finding], limit: int | None) -> Iterator[Section]:
+        if "epsilon" in self.report.options:
+            yield from raters.summary_table(findings, self.report.options["epsilon"], limit)
+
     def _agreement(self, run: RunSummary) -> list[Finding]:
         own = self.findings_of(run)
         return [each for each in own if each.probe == agreement.NAME and each.metric in _COLUMNS]
@@ -94,9 +106,9 @@ def _is_other(finding: Finding) -> bool:
     """Whether it is a headline figure that is in no table of agreement or of rates."""
     if finding.probe == agreement.NAME and finding.metric in (*_COLUMNS, "outcome_share"):
         return False
-    is_rate = finding.probe == corrections.PROBE
+    has_table = finding.probe in (corrections.PROBE, replacement.NAME)
     is_measured = finding.value is not None or finding.status == "inconclusive"
-    return is_headline(finding) and is_measured and not is_rate
+    return is_headline(finding) and is_measured and not has_table
 
 
 def _agreement_table(
