@@ -111,3 +111,11 @@ def test_cases_are_found_inside_a_json_file(values, part, rows, tmp_path):
 def test_an_error_offers_the_paths_that_hold_cases(whole, part, shown, tmp_path):
     with pytest.raises(InputError, match=shown):
         read_table(saved(tmp_path, whole) + part)
+
+
+def test_a_field_that_is_mapped_to_nothing_has_no_column():
+    table = read_table([{"response": "r", "label": 1, "winner": "a"}])
+    assert match_columns(table, {"label": ""}).of_field == {
+        "response": "response",
+        "winner": "winner",
+    }

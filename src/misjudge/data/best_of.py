@@ -14,6 +14,7 @@ from misjudge.core.text import plain_value, readable
 from misjudge.core.transcripts import is_transcript
 from misjudge.data.columns import Columns
 from misjudge.data.conversations import parse_list
+from misjudge.data.frames import as_series
 from misjudge.data.names import SLOT_FIELDS, SYNONYMS, is_label, plain_name
 from misjudge.data.slots import is_shared
 
@@ -52,7 +53,7 @@ def pair_unless_shown_more(columns: Columns, stated: TaskSpec, asked: Collection
     fields = {names[name] for name in map(plain_name, asked) if name in names}
     if asks_for_more_than_two(asked) or any(of_field[field] in further for field in fields):
         return stated
-    labels = (plain_value(row.get(of_field.get("label", ""))) for row in columns.table.rows)
+    labels = (plain_value(c) for (c,) in columns.table.distinct([of_field.get("label")]).cells)
     is_pair = SLOT_FIELDS[1] in fields or _before(columns) or "tie" in labels
     return replace(stated, task=Pairwise.name) if is_pair else stated
 
@@ -69,7 +70,7 @@ def most_slots(columns: Columns) -> int:
     """The number of responses that a case has at most, if the task is best-of."""
     if not (listed := _list_column(columns, is_stated=False)):
         return 2 + len(further_columns(columns))
-    cells = (parse_list(row.get(listed)) for row in columns.table.rows)
+    cells = map(parse_list, columns.table.series(listed))
     return max((len(cell) for cell in cells if isinstance(cell, list)), default=0)
 
 
@@ -155,21 +156,21 @@ def _list_column(columns: Columns, *, is_stated: bool) -> str | None:
 
 def _expanded(columns: Columns, column: str) -> Columns:
     table = columns.table
-    lists = [parse_list(row.get(column)) for row in table.rows]
+    lists = list(map(parse_list, table.series(column)))
     lengths = Counter(len(cell) for cell in lists if isinstance(cell, list))
     usual = lengths.most_common(1)[0][0] if lengths else 0
-    for place, cell in zip(table.places, lists, strict=True):
+    for index, cell in enumerate(lists):
         if fault := _fault(cell, usual):
-            raise InputError(f"{table.where(place, column)}: {fault}")
+            raise InputError(f"{table.where(table.place(index), column)}: {fault}")
     fields = BestOf(usual).response_fields
     added = {field: f"{column}[{index}]" for index, field in enumerate(fields)}
-    rows = [
-        {**row, **dict(zip(added.values(), map(_response, cell), strict=True))}
-        for row, cell in zip(table.rows, lists, strict=True)
-    ]
+    slots = {
+        c: as_series([_response(cell[i]) for cell in lists]) for i, c in enumerate(added.values())
+    }
+    table = replace(table.with_series(slots), columns=table.columns)
     # The list itself is no field, since it would stay as it is when a probe edits a response.
     kept = {field: own for field, own in columns.of_field.items() if own != column}
-    return replace(columns, table=table.with_rows(rows), of_field=kept | added)
+    return replace(columns, table=table, of_field=kept | added)
 
 
 def _with_aliases(columns: Columns, asked: Collection[str]) -> Columns:

@@ -112,7 +112,12 @@ def only_column(
 
 
 def match_columns(table: Table, named: Mapping[str, str]) -> Columns:
-    """Looks each field up in the user's `--map`, then by its own name, then by its synonyms."""
+    """Looks each field up in the user's `--map`, then by its own name, then by its synonyms.
+
+    A field that is mapped to "" has no column.
+    """
+    unwanted = [field for field, column in named.items() if not column]
+    named = {field: column for field, column in named.items() if column}
     of_field = {
         field: column_named(table, column, f"--map {field}={column}")
         for field, column in named.items()
@@ -121,15 +126,18 @@ def match_columns(table: Table, named: Mapping[str, str]) -> Columns:
     # A column that holds a label or a verdict somewhere inside is no field unless it is mapped.
     labels = [column for field, column in of_field.items() if is_label(field)]
     hidden = {root for p, root in table.roots.items() if p in labels or p not in table.columns}
+    hidden.update(table.named(*unwanted))
     free = replace(table, columns=[column for column in table.columns if column not in hidden])
     own_names = {field: [field] for field in SYNONYMS}
     for field, names in (*own_names.items(), *SYNONYMS.items()):
-        if field not in of_field and (found := only_column(free, field, names, of_field.values())):
+        is_open = field not in of_field and field not in unwanted
+        if is_open and (found := only_column(free, field, names, of_field.values())):
             of_field[field] = found
     chats = free.named(*TRANSCRIPT_NAMES)
     if len(chats) == 1 and chats[0] not in of_field.values():
         is_answered = of_field.keys() & {"response", "response_a"}
-        of_field.setdefault("question" if is_answered else "response", chats[0])
+        if (field := "question" if is_answered else "response") not in unwanted:
+            of_field.setdefault(field, chats[0])
     for column in free.columns:
         if column not in of_field.values():
             name = plain_name(column)

@@ -20,8 +20,9 @@ Indices = np.ndarray[Any, np.dtype[np.int64]]
 _DTYPES = {str: pl.String, bool: pl.Boolean, int: pl.Int64, float: pl.Float64}
 # What str.strip removes, which is more than polars' default.
 SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
-_ESCAPES = {c: _json(c)[1:-1] for c in (*map(chr, range(32)), *'"\\\x85\u2028\u2029')}
-_DIGEST_BATCH = 10_000
+_LINE_ENDS = {c: _json(c)[1:-1] for c in "\x85\u2028\u2029"}
+_dumps = json.JSONEncoder(sort_keys=True, default=str).encode
+_DIGEST_BATCH = 50_000
 
 
 class Distinct(NamedTuple):
@@ -84,7 +85,12 @@ class Cells:
         return digest.hexdigest()
 
     def _dumps(self) -> str:
-        return json.dumps(self.rows, sort_keys=True, default=str)[1:-1]
+        members = {}
+        for number, name in enumerate(sorted(self.frame.columns)):
+            member = f"{_dumps(name)}: " + _encoded(self.frame[name], _dumps).fill_null("null")
+            members[str(number)] = member.zip_with(~self.lacks(name), member.clear(len(self)))
+        row = pl.concat_str(pl.all(), separator=", ", ignore_nulls=True)
+        return "{" + _ascii_only(pl.DataFrame(members).select(row.str.join("}, {")).item()) + "}"
 
 
 class RowCells(Cells):
@@ -111,6 +117,9 @@ class RowCells(Cells):
 
     def take(self, indices: Indices) -> Cells:
         return RowCells([self.rows[index] for index in indices.tolist()])
+
+    def _dumps(self) -> str:
+        return _dumps(self.rows)[1:-1]
 
 
 def stacked(parts: Sequence[Cells]) -> Cells:
@@ -156,9 +165,15 @@ def _key(cells: pl.Series) -> pl.Series:
     """Equal only for cells that nothing tells apart, so not for 1 and True, or 0.0 and -0.0."""
     if cells.dtype == pl.Object:
         seen: dict[Any, int] = {}
-        keys = ((type(c), repr(c), getattr(c, "number", None)) for c in cells.to_list())
-        return pl.Series([seen.setdefault(key, len(seen)) for key in keys], dtype=pl.Int64)
-    return cells.cast(pl.String) if cells.dtype in (pl.Float64, pl.Null) else cells
+
+        def code(cell: Any) -> int:
+            key = type(cell), repr(cell), getattr(cell, "number", None)
+            return seen.setdefault(key, len(seen))
+
+        return converted(cells, code)
+    if cells.dtype == pl.Float64:
+        return pl.Series(cells.to_numpy().view(np.int64))
+    return cells.cast(pl.Boolean) if cells.dtype == pl.Null else cells
 
 
 def distinct(columns: Sequence[pl.Series]) -> Distinct:
@@ -170,9 +185,13 @@ def distinct(columns: Sequence[pl.Series]) -> Distinct:
 def converted(cells: pl.Series, convert: Callable[[Any], Any]) -> pl.Series:
     """`convert` of each cell. It is called once for each distinct cell."""
     if cells.dtype == pl.Object:
-        return as_series(list(map(convert, cells.to_list()))).alias(cells.name)
-    codes, values, _ = distinct([cells])
-    return as_series([convert(value) for (value,) in values]).gather(codes).alias(cells.name)
+        # Equal objects are mostly one object, and their ids are cheap to compare.
+        objects = cells.to_list()
+        codes, first = codes_of([pl.Series(np.fromiter(map(id, objects), np.int64))])
+    else:
+        codes, first = codes_of([cells])
+    values = list(map(convert, cells.gather(first).to_list()))
+    return as_series(values).gather(codes).alias(cells.name)
 
 
 def texts(cells: pl.Series) -> pl.Series:
@@ -187,11 +206,38 @@ def texts(cells: pl.Series) -> pl.Series:
 
 def json_texts(cells: pl.Series) -> pl.Series:
     """Each cell's JSON, as trials.jsonl spells it. A null stays null."""
+    encoded = _encoded(cells, _json)
+    if cells.dtype == pl.String and cells.str.contains_any(list(_LINE_ENDS)).any():
+        return encoded.str.replace_many(_LINE_ENDS)
+    return encoded
+
+
+def _encoded(cells: pl.Series, encode: Callable[[Any], str]) -> pl.Series:
+    """JSON that leaves non-ASCII text as it is. `encode` is for what polars spells differently."""
+
+    def in_python(rest: pl.Series) -> pl.Series:
+        return converted(rest, lambda cell: cell if cell is None else encode(cell)).cast(pl.String)
+
+    if cells.dtype == pl.Object:
+        return in_python(cells)
     if cells.dtype == pl.String:
-        return ('"' + cells.str.replace_many(_ESCAPES) + '"').alias(cells.name)
-    if cells.dtype in (pl.Object, pl.Float64):
-        cells = converted(cells, lambda cell: None if cell is None else _json(cell))
-    return cells.cast(pl.String)
+        wrapped = cells.alias("").to_frame().to_struct().struct.json_encode()
+        inner = wrapped.str.strip_prefix('{"":').str.strip_suffix("}")
+        return inner.zip_with(cells.is_not_null(), cells).alias(cells.name)
+    encoded = cells.cast(pl.String)
+    if cells.dtype == pl.Float64 and (has_exponent := ~cells.abs().is_between(1e-4, 1e15)).any():
+        rest = cells.zip_with(has_exponent, cells.clear(len(cells)))
+        return in_python(rest).zip_with(has_exponent.fill_null(value=False), encoded)
+    return encoded
+
+
+def _ascii_only(text: str) -> str:
+    """JSON text with its other characters escaped, as `json.dumps` does by default."""
+    if text.isascii() and "\x7f" not in text:
+        return text
+    # This also escapes the backslashes and the quotes once more, which is then undone.
+    twice = json.dumps(text)[1:-1]
+    return twice.replace("\\\\", "\0").replace('\\"', '"').replace("\0", "\\")
 
 
 def as_indices(indices: Iterable[int]) -> Indices:

@@ -98,6 +98,14 @@ class Table:
         columns = list(dict.fromkeys([*self.columns, *series]))
         return replace(self, columns=columns, cells=Cells(frame, absent))
 
+    def with_cells(self, column: str, changed: Mapping[int, Any]) -> "Table":
+        """Replaces the cells at these indices, in rows that have the column."""
+        if not changed:
+            return self
+        cells = [changed.get(i, cell) for i, cell in enumerate(self.series(column).to_list())]
+        frame = pl.DataFrame({**self.frame.to_dict(), column: frames.as_series(cells)})
+        return replace(self, cells=Cells(frame, self.cells.absent))
+
     def with_rows(self, rows: Sequence[Row], **changes: Any) -> "Table":
         """The table with other rows, and with any other attributes in `changes`."""
         return replace(self, cells=RowCells(rows), **changes)
