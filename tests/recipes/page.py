@@ -1,4 +1,4 @@
-"""The recipes of docs/recipes.md, so that each is tested as it is printed."""
+"""The recipes in the docs, so that each is tested as it is printed."""
 
 import re
 import shlex
@@ -46,13 +46,13 @@ class Recipe:
         return result
 
 
-def recipe(heading):
+def recipe(heading, page="recipes.md"):
     """The fenced blocks under a heading, up to the next heading of any level."""
     blocks, current = [], None
-    for match in _BLOCK_OR_HEADING.finditer((ROOT / "docs/recipes.md").read_text(encoding="utf-8")):
+    for match in _BLOCK_OR_HEADING.finditer((ROOT / "docs" / page).read_text(encoding="utf-8")):
         if match[4]:
             current = match[5]
         elif current == heading:
             blocks.append((match[2], match[3]))
-    assert blocks, f"docs/recipes.md has no block under '{heading}'"
+    assert blocks, f"docs/{page} has no block under '{heading}'"
     return Recipe(blocks)
