@@ -240,6 +240,17 @@ def test_by_slice():
     assert statuses == ["fail", "pass"]
 
 
+def test_a_slice_with_one_rater_is_not_waved_through():
+    alone = table(0.4, 1, n=30).with_columns(pl.when(False).then(pl.col("bob", "cy")))
+    parts = {"law": alone, "maths": table(0.8, 0.7, n=400)}
+    rows = pl.concat(own.with_columns(domain=pl.lit(name)) for name, own in parts.items())
+    # Every other case of the larger slice has one rater too.
+    second = pl.when(pl.col("id") % 2 == 0).then(pl.col("bob", "cy"))
+    report = run(rows.with_columns(second).drop("id"))
+    assert overall(report, "accuracy", domain="law").note.has("slice_has_one_rater")
+    assert (overall(report, "winning_rate").status, grading(report)) == ("pass", "unsettled")
+
+
 def test_with_too_few_cases_the_fixed_tolerances_apply():
     report = run(table(judge=0.3, raters=0.95, n=29))
     rate = overall(report, "winning_rate")

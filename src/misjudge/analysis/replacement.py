@@ -11,7 +11,7 @@ from misjudge.analysis.findings import Figure, finding_of
 from misjudge.analysis.labelling import Labelling
 from misjudge.analysis.replacement_probe import MOST_RATERS, PROBE
 from misjudge.analysis.shared_labels import SharedLabels
-from misjudge.core import Note, join_notes
+from misjudge.core import Finding, Note, join_notes
 from misjudge.core.trial_table import RunKey
 from misjudge.probes.measures import Measure
 from misjudge.probes.reliability import agreement
@@ -32,8 +32,8 @@ _NOTES = {
     "surely ahead, and is opened by under half a rater if they are the same.",
     "alt_test_not_robust": "Allowing for cases of one question, few cases and missing verdicts, "
     "{shown} of those {won} wins hold.",
-    "raters_left_out": "{count:,} raters with fewer than {least} such cases only serve as the "
-    "other raters.",
+    "raters_left_out": "It is not tested against the other {count:,}, who have fewer than {least} "
+    "cases with a second rater.",
     "alt_test_too_few_cases": "The alt-test can't run: it needs a rater with {least} cases that "
     "have a verdict and a second rater, and the most is {most}.",
     "alt_test_other_scale": "The alt-test can't compare scores with yes or no. Give --threshold "
@@ -52,6 +52,7 @@ _NOTES = {
     "tolerance.",
     "raters_no_closer": "The raters agree little better with each other, so the labels may be "
     "the cause. Have two raters label {least} of the same cases, for the alt-test.",
+    "slice_has_one_rater": "No case of this slice has two raters, so the labels may be the cause.",
     "rater_beaten": "The judge beats this rater (p = {p:.2g}).",
     "rater_ahead": "This rater leads the judge by more than the margin (p = {p:.2g}).",
     "rater_open": "The judge is not shown to beat this rater (p = {p:.2g}).",
@@ -78,14 +79,15 @@ def with_alt_test(
     if not len(duels):
         return list(figures)
     test.obstacle = _obstacle(rows, shared, duels)
-    skills = [f for f in figures if f.finding.metric in ("kappa", "spearman")]
+    skills = [f.finding for f in figures if f.finding.metric in ("kappa", "spearman")]
     added: list[Figure] = []
     for by, members in rows.groups:
         own = duels.where(members[duels.cases]) if by else duels
-        lows = (f.finding.low or 0 for f in skills if f.finding.by == by)
         if len(own):
-            added += test.figures(own, by, is_above_chance=next(lows, 0) > 0)
-    return [*(test.in_view_of_raters(figure) for figure in figures), *added]
+            added += test.figures(own, by, next((f for f in skills if f.by == by), None))
+    compared = {(*figure.finding.by.items(),) for figure in added}
+    kept = (test.in_view_of_raters(f, (*f.finding.by.items(),) in compared) for f in figures)
+    return [*kept, *added]
 
 
 def _obstacle(rows: Labelling, shared: SharedLabels, duels: Duels) -> Note | None:
@@ -119,8 +121,11 @@ class _AltTest:
         return Figure(finding_of(self._run, NAME, measure, by, rule), measure, rule, cases)
 
     def figures(
-        self, duels: Duels, by: Mapping[str, str], *, is_above_chance: bool
+        self, duels: Duels, by: Mapping[str, str], skill: Finding | None
     ) -> Iterator[Figure]:
+        """`skill` is the judge's agreement beyond chance. Its examples are the worst mistakes."""
+        is_above_chance = bool(skill and (skill.low or 0) > 0)
+        examples = skill.examples if skill else ()
         cases = self._cases(by)
         screen, limit = self._screen(duels.judged)
         is_behind = bool(screen.estimate and limit.excess(screen.estimate.value) > 0)
@@ -129,11 +134,12 @@ class _AltTest:
         if len(duels.judged.tested):
             doubt = None if is_above_chance else _note("not_above_chance")
             doubt = _note("wins_on_common_cases", metric=screen.metric) if is_behind else doubt
-            yield from self._published(duels, by, doubt)
+            rate, *others = self._published(duels, by, doubt)
+            yield from (replace(rate, finding=replace(rate.finding, examples=examples)), *others)
         elif not by:
             yield self.figure(Measure("winning_rate", None, note=self.obstacle), by, None, cases)
         if screen.estimate:
-            yield self.figure(screen, by, limit, cases)
+            yield self.figure(replace(screen, examples=examples), by, limit, cases)
 
     def _cases(self, by: Mapping[str, str]) -> int:
         return int(next(members for own, members in self._rows.groups if own == by).sum())
@@ -203,7 +209,7 @@ class _AltTest:
             note = _note(str(code), p=float(p))
             yield Measure("rater_lead", alt_test.mean_lead(own), name, note=note)
 
-    def in_view_of_raters(self, figure: Figure) -> Figure:
+    def in_view_of_raters(self, figure: Figure, has_raters: bool) -> Figure:
         """A default tolerance on agreement gives way. One that the user has set stays."""
         finding = figure.finding
         is_fixed = finding.probe == agreement.NAME and finding.metric in _LIMITED_BY_LABELS
@@ -214,8 +220,12 @@ class _AltTest:
             if not self._matches_raters or not self.obstacle.has("alt_test_too_few_cases"):
                 return figure
             excuse = _note("raters_no_closer", least=FEWEST_CASES)
-            return replace(figure, measure=replace(figure.measure, no_fail=excuse))
-        return without_status(figure, join_notes([figure.measure.note, _note("alt_test_decides")]))
+        elif has_raters:
+            why = join_notes([figure.measure.note, _note("alt_test_decides")])
+            return without_status(figure, why)
+        else:
+            excuse = _note("slice_has_one_rater")
+        return replace(figure, measure=replace(figure.measure, no_fail=excuse))
 
 
 def without_status(figure: Figure, why: Note | None) -> Figure:

@@ -57,6 +57,7 @@ def sentences(findings: Sequence[Finding], epsilon: float) -> Iterator[str]:
             doubts = "wins_on_common_cases", "not_above_chance", "alt_test_not_robust"
             if status == "inconclusive" and not is_overruled:
                 yield from filter(None, [_remark(rate, *doubts)])
+            yield from filter(None, [_remark(rate, "raters_left_out")])
 
 
 def summary_table(
