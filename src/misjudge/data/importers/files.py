@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -12,9 +13,10 @@ import numpy as np
 import polars as pl
 
 from misjudge.core import InputError, Note
-from misjudge.core.text import as_text, distinct_names, plain_value
+from misjudge.core.text import as_text, distinct_names, listing, plain_value
 from misjudge.data import frames
 from misjudge.data.columns import column_named
+from misjudge.data.importers import pooling, signs
 from misjudge.data.importers.formats import read_logs
 from misjudge.data.importers.imported import Imported
 from misjudge.data.importers.label_files import with_labels
@@ -24,7 +26,7 @@ from misjudge.data.importers.options import ImportOptions
 from misjudge.data.importers.sheet_design import is_sheet
 from misjudge.data.labels import is_one_of
 from misjudge.data.names import OF_LABELS, SYNONYMS
-from misjudge.data.tables import Table, read_table, stacked
+from misjudge.data.tables import Table, read_table, stacked, with_paths
 
 _LABEL_FIELDS = ("id", "label", "rater")
 
@@ -36,16 +38,20 @@ def read_recorded(
 
     The steps: `formats` reads each input as logs; this module filters and joins them; `fields`
     finds their columns and their task; `cells` reads the values; `matching` and `merging` make
-    cases of the rows; and `label_files` adds the labels of other files.
+    cases of the rows; `label_files` adds the labels of other files; and `signs` and `pooling` check
+    the guesses against the data.
     """
     mapped = [column for columns in options.named.values() for column in columns]
-    others = (*(name.removeprefix(OF_LABELS) for name in options.where), *options.by)
-    mapped += (path for path in others if "." in path)
-    read = [read_logs(each, mapped, options) for each in inputs]
+    named = [*mapped, *(name.removeprefix(OF_LABELS) for name in options.where)]
+    named += [*options.by, *options.any_of]
+    read = [
+        [replace(log, table=with_paths(log.table, named)) for log in read_logs(each, mapped, options)]
+        for each in inputs
+    ]
     logs = [log for own in read for log in own]
     label_tables = {log.table.source: log.table for log in logs if is_sheet(log.table)}
     for number, each in enumerate(labels, start=1):
-        table = read_table(each, ["key", "design", *mapped])
+        table = with_paths(read_table(each, ["key", "design", *mapped]), named)
         source = table.source if isinstance(each, str | os.PathLike) else f"labels {number}"
         label_tables[source] = replace(table, source=source)
     if not (logs := [log for log in logs if not is_sheet(log.table)]):
@@ -63,13 +69,26 @@ def read_recorded(
     keys = [(log.family or id(log), log.table.name) for log in logs]
     distinct = dict.fromkeys(keys)
     names = dict(zip(distinct, distinct_names(name for _, name in distinct), strict=True))
-    datasets = [import_log(log, names[key], options) for log, key in zip(logs, keys, strict=True)]
+    datasets = [_imported(log, names[key], options) for log, key in zip(logs, keys, strict=True)]
     # Two copies of a sheet are two raters' labels, even if the files have one name.
     for number, table in enumerate(label_tables.values(), start=1):
         own = given.for_labels(table)
         [log] = _filtered([Log(replace(table, name=f"labels {number}"))], own)
-        datasets = with_labels(datasets, log.table, replace(own, where=options.where))
-    return datasets
+        datasets = with_labels(datasets, log.table, own)
+    return [_noted(data, [*signs.check_swap(data), *pooling.check_pooling(data)]) for data in datasets]
+
+
+def _imported(log: Log, name: str, options: ImportOptions) -> Imported:
+    data, notes = import_log(log, name, options), []
+    if column := pooling.judge_column(data):
+        data = import_log(replace(log, named={**log.named, "judge": [column]}), name, options)
+        text = "Each case has a row for several values of '{column}', so that is read as the judge. "
+        notes = [Note("judge_guessed", text + "To pool the rows, give --map judge=.", column=column)]
+    return _noted(data, [*notes, *signs.check_label(data)])
+
+
+def _noted(data: Imported, notes: Sequence[Note]) -> Imported:
+    return replace(data, notes=[*data.notes, *notes]) if notes else data
 
 
 def _aimed(options: ImportOptions, logs: Sequence[Log], labels: Sequence[Table]) -> ImportOptions:
@@ -165,13 +184,23 @@ def _joined(logs: Iterable[Log], *, is_one: bool) -> Iterator[Log]:
         if not others:
             yield first
             continue
+        table = stacked([log.table for log in family])
+        if not first.family:
+            table = replace(table, notes=[*table.notes, *_partial_columns(family)])
         yield replace(
             first,
-            table=stacked([log.table for log in family]),
+            table=table,
             judges=list(dict.fromkeys(judge for log in family for judge in log.judges)),
             named={field: names for log in family for field, names in log.named.items()},
             audit_probes={judge: ran for log in family for judge, ran in log.audit_probes.items()},
         )
+
+
+def _partial_columns(logs: Sequence[Log]) -> Iterator[Note]:
+    counts = Counter(column for log in logs for column in log.table.columns)
+    if partial := [repr(column) for column, count in counts.items() if count < len(logs)]:
+        text = "Only some of the files have {columns}. The others' rows are empty there."
+        yield Note("columns_differ", text, columns=listing(partial))
 
 
 def _split_by_grader(log: Log) -> Log:

@@ -1,24 +1,25 @@
 """Adds labels that come in a file of their own: a filled sheet, or a table of ids and labels."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from misjudge.core import InputError, Note
-from misjudge.core.text import plain_value
+import numpy as np
+import polars as pl
+
+from misjudge.core import InputError, Note, Value
+from misjudge.core.text import as_text
+from misjudge.data import frames
+from misjudge.data.coded import Coded
 from misjudge.data.importers import sheet_design
 from misjudge.data.importers.cells import read_votes
 from misjudge.data.importers.fields import ColumnFinder
-from misjudge.data.importers.imported import Imported, Vote, with_votes
-from misjudge.data.importers.matching import MODELS
-from misjudge.data.importers.options import DEFAULT_SLICES, ImportOptions
+from misjudge.data.importers.imported import Imported
+from misjudge.data.importers.label_join import NO_CASE, LabelJoin, Matches
+from misjudge.data.importers.options import ImportOptions
 from misjudge.data.importers.sheet_design import SheetDesign
-from misjudge.data.labels import as_number, is_one_of
-from misjudge.data.tables import Row, Table, text_in, texts_in
-
-# The id of a row's case, or "", and whether the row lists its pair in the opposite order.
-_Match = tuple[str, bool]
+from misjudge.data.labels import LabelMap, as_number, check_one_type, is_one_of
+from misjudge.data.tables import Table
 
 
 def with_labels(
@@ -31,7 +32,7 @@ def with_labels(
                 f"The labels in {table.source} could belong to any of {len(datasets)} data sets or "
                 "criteria. Name one file, or choose one judge with --map verdict=COLUMN."
             )
-        return [_add_votes(datasets[0], table, options, _match_ids(datasets[0], table, options))]
+        return [_add_table(datasets[0], table, options)]
     design = SheetDesign.read(table)
     for index, data in enumerate(datasets):
         if design.judge not in data.judges:
@@ -48,6 +49,14 @@ def with_labels(
     )
 
 
+def _add_table(data: Imported, table: Table, options: ImportOptions) -> Imported:
+    finder = ColumnFinder(table, options.named)
+    join = LabelJoin(data, finder)
+    matches = join.matches()
+    votes = _votes(data, finder, options.labels, matches)
+    return _with_votes(data, table, votes, list(join.check_row_numbers(matches, votes)))
+
+
 def _add_sheet(
     data: Imported, table: Table, options: ImportOptions, design: SheetDesign, cells: Sequence[str]
 ) -> Imported:
@@ -55,89 +64,67 @@ def _add_sheet(
     answers = data.task.sides if data.task.is_pair else ["yes", "no", "true", "false", "1", "0"]
     positive = [word for word in options.labels.positive if not is_one_of(word, answers)]
     negative = [word for word in options.labels.negative if not is_one_of(word, answers)]
-    options = replace(options, labels=replace(options.labels, positive=positive, negative=negative))
-    matches = ((case_id, False) for case_id in sheet_design.case_ids(table, data))
-    labelled, before = _add_votes(data, table, options, matches), data.sampling
-    # With several sheets, rows had the same chance only within the cells that all of them share.
-    shared = list(map(" ".join, zip(before.cells or cells, cells, strict=True)))
-    sampling = replace(before, cells=shared)
-    if design.any_of:
-        both = zip(data.dataset.cases, labelled.dataset.cases, strict=True)
-        filled = {old.id for old, new in both if old.votes != new.votes}
-        sampling = replace(sampling, any_of=design.any_of, drawn=before.drawn | filled)
-    return replace(labelled, sampling=sampling)
+    label_map = replace(options.labels, positive=positive, negative=negative)
+    row_of = {case_id: row for row, case_id in enumerate(data.ids)}
+    cases = np.array([row_of[each] for each in sheet_design.case_ids(table, data)])
+    matches = Matches(cases, np.zeros(len(table), bool))
+    votes = _votes(data, ColumnFinder(table, options.named), label_map, matches)
+    filled = np.bincount(votes["case"], minlength=len(data)) > 0
+    return _with_votes(data, table, votes).with_sheet(Coded.of(cells), design.any_of, filled)
 
 
-def _match_ids(data: Imported, table: Table, options: ImportOptions) -> Iterator[_Match]:
-    """Matches by id, models and slices, and if that leaves several cases, by any other column."""
-    finder = ColumnFinder(table, options.named)
-    if not (id_columns := finder.find("id")):
-        raise InputError(
-            f"{table.source} has no column 'id', which says whose label a row holds. "
-            f"Its columns are: {', '.join(table.columns)}."
-        )
-    case_rows, of_field = data.columns.table.rows, data.columns.of_field
-    with_id = defaultdict[str, list[int]](list)
-    for index, (case_id, row) in enumerate(zip(data.ids, case_rows, strict=True)):
-        for each in {case_id, text_in(row, of_field.get("id"))}:
-            with_id[each].append(index)
-    # Each maps a column of the labels to a column of the verdicts.
-    shared = {c: other for other in of_field.values() for c in table.named(other)}
-    required = {c: of_field[f] for f in MODELS if f in of_field for c in finder.find(f)}
-    sides = [c for side in "ab" for c in required if required[c] == of_field.get(f"model_{side}")]
-    required |= {c: shared[c] for c in table.named("turn", *DEFAULT_SLICES) if c in shared}
-    optional = {c: other for c, other in shared.items() if c not in required}
-
-    def agreeing(indices: Sequence[int], row: Row, columns: Mapping[str, str]) -> list[int]:
-        own, others = [plain_value(row.get(c)) for c in columns], columns.values()
-        return [i for i in indices if own == [plain_value(case_rows[i].get(c)) for c in others]]
-
-    for place, row in table.located:
-        name = text_in(row, id_columns[0])
-        found, is_reversed = agreeing(with_id[name], row, required), False
-        if not found and len(sides) == 2 and data.task.is_pair:
-            other_way = {**row, sides[0]: row.get(sides[1]), sides[1]: row.get(sides[0])}
-            found, is_reversed = agreeing(with_id[name], other_way, required), True
-        if len(found) > 1:
-            found = agreeing(found, row, optional)
-        if len(found) > 1:
-            raise InputError(
-                f"{table.source}, {place}: {len(found)} verdicts have the id '{name}'. Add the "
-                "columns that tell them apart to the labels, or give each case an id of its own."
-            )
-        # With --where, a label's case may have been filtered out.
-        if not found and not options.where:
-            also = f" and that {', '.join(required)}" if required else ""
-            raise InputError(
-                f"{table.source}, {place}: no verdict has the id '{name}'{also}. Fix or remove it."
-            )
-        yield data.ids[found[0]] if found else "", is_reversed
-
-
-def _add_votes(
-    data: Imported, table: Table, options: ImportOptions, matches: Iterator[_Match]
+def _with_votes(
+    data: Imported, table: Table, votes: pl.DataFrame, doubts: Sequence[Note] = ()
 ) -> Imported:
-    finder = ColumnFinder(table, options.named)
-    if not (columns := finder.find("label")):
-        raise InputError(f"{table.source} has no column 'label'. Give its labels that name.")
-    numbers = {as_number(row.get(columns[0])) for row in table.rows} - {None}
-    if (least := options.labels.threshold) and least > 1 and numbers == {0, 1}:
-        raise InputError(
-            f"The labels of {table.source} are 1 and 0, and --threshold label={least:g} would read "
-            "them all as no. Write yes and no there."
-        )
-    raters, added = finder.find("rater"), defaultdict[str, list[Vote]](list)
-    models = [column for side in "ab" for column in finder.find(f"model_{side}")]
-    for (case_id, is_reversed), (place, row) in zip(matches, table.located, strict=True):
-        for column in columns if case_id else ():
-            where, names = table.where(place, column), texts_in(row, models)
-            read = partial(options.labels.read, task=data.task, where=where, models=names)
-            rater = "".join(texts_in(row, raters)) or f"{table.name}, {column}"
-            votes = read_votes(row.get(column), data.criterion, read, is_reversed=is_reversed)
-            for name, vote in votes:
-                added[case_id].append((name or rater, vote))
-    cases = with_votes(data.dataset.cases, added, table.source)
     text = "{source} gives labels for {cases:,} cases, in {rows:,} rows."
-    note = Note("labels_added", text, source=table.source, cases=len(added), rows=len(table.rows))
-    dataset = replace(data.dataset, cases=cases)
-    return replace(data, dataset=dataset, notes=[*data.notes, *table.notes, note])
+    sizes = {"cases": votes["case"].n_unique(), "rows": len(table)}
+    notes = [*table.notes, Note("labels_added", text, source=table.source, **sizes), *doubts]
+    data = data.with_votes(votes.drop("row"), table.source) if len(votes) else data
+    return replace(data, notes=[*data.notes, *notes])
+
+
+def _votes(data: Imported, finder: ColumnFinder, label_map: LabelMap, found: Matches) -> pl.DataFrame:
+    """The `row`, `case`, `rater` and `value` of each label. Each distinct cell is read once."""
+    rows = np.flatnonzero(found.cases != NO_CASE)
+    columns, table = _label_columns(finder, label_map), finder.table.take(rows)
+    models = [table.texts(column) for side in "ab" for column in finder.find(f"model_{side}")]
+    raters, is_reversed = table.texts(next(iter(finder.find("rater")), None)), found.is_reversed[rows]
+    parts, values = [], list[Value]()
+    for column in columns if len(rows) else ():
+        codes, cells, first = frames.distinct([table.series(column), pl.Series(is_reversed), *models])
+        of_cells = []
+        for code, (cell, reverse, *names) in enumerate(cells):
+            where = table.where(table.place(first[code]), column)
+            read = partial(label_map.read, task=data.task, where=where, models=names)
+            for name, value in read_votes(cell, data.criterion, read, is_reversed=reverse):
+                of_cells.append((code, as_text(name), len(values)))
+                values.append(value)
+        own = pl.DataFrame({"row": rows, "case": found.cases[rows], "code": codes, "rater": raters})
+        schema = {"code": pl.Int64, "name": pl.String, "value": pl.Int64}
+        own = own.join(pl.DataFrame(of_cells, schema, orient="row"), "code", maintain_order="left_right")
+        default = pl.lit(f"{table.name}, {column}")
+        rater = pl.coalesce(pl.col("name", "rater").replace("", None), default).alias("rater")
+        parts.append(own.select("row", "case", rater, "value"))
+    check_one_type(values, table.source)
+    if not values:
+        return pl.DataFrame(schema=dict.fromkeys(("row", "case", "rater", "value"), pl.Int64))
+    votes = pl.concat(parts).sort("row", maintain_order=True)
+    return votes.with_columns(value=pl.Series(values).gather(votes["value"]))
+
+
+def _label_columns(finder: ColumnFinder, label_map: LabelMap) -> list[str]:
+    table = finder.table
+    if not (columns := finder.find("label")):
+        raise InputError(
+            f"{table.source} has no column 'label'. Its columns are: {', '.join(table.columns)}. "
+            "Say which holds the labels with --map label=COLUMN, or with --map labels.label=COLUMN "
+            "if the verdicts have a column of that name."
+        )
+    if (least := label_map.threshold) and least > 1:
+        numbers = {as_number(cell) for (cell,) in table.distinct(columns[:1]).cells} - {None}
+        if numbers == {0, 1}:
+            raise InputError(
+                f"The labels of {table.source} are 1 and 0, and --threshold label={least:g} would "
+                "read them all as no. Write yes and no there."
+            )
+    return columns
