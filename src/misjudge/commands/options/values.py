@@ -104,7 +104,10 @@ def read_recorded_map(given: Mapping[str, Columns] | None) -> dict[str, list[str
     )
     for field, columns in named.items():
         if len(columns) > 1 and fields[field] not in _REPEATABLE_FIELDS:
-            raise InputError(f"--map is given twice for '{field}', which has one column. Choose.")
+            raise InputError(
+                f"--map is given twice for '{field}', which has one column. Choose, or name the "
+                f"column of a --labels file with --map {OF_LABELS}{fields[field]}=COLUMN."
+            )
     return named
 
 

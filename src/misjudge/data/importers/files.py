@@ -29,6 +29,7 @@ from misjudge.data.names import OF_LABELS, SYNONYMS
 from misjudge.data.tables import Table, read_table, stacked, with_paths
 
 _LABEL_FIELDS = ("id", "label", "rater")
+_CHECKS = (signs.check_swap, pooling.check_pooling, signs.check_no_label)
 
 
 def read_recorded(
@@ -75,15 +76,21 @@ def read_recorded(
         own = given.for_labels(table)
         [log] = _filtered([Log(replace(table, name=f"labels {number}"))], own)
         datasets = with_labels(datasets, log.table, own)
-    return [_noted(data, [*signs.check_swap(data), *pooling.check_pooling(data)]) for data in datasets]
+    return [
+        _noted(data, [note for check in _CHECKS for note in check(data)]) for data in datasets
+    ]
 
 
 def _imported(log: Log, name: str, options: ImportOptions) -> Imported:
     data, notes = import_log(log, name, options), []
     if column := pooling.judge_column(data):
         data = import_log(replace(log, named={**log.named, "judge": [column]}), name, options)
-        text = "Each case has a row for several values of '{column}', so that is read as the judge. "
-        notes = [Note("judge_guessed", text + "To pool the rows, give --map judge=.", column=column)]
+        text = (
+            "Each case has a row for several values of '{column}', so that is read as the judge. "
+        )
+        notes = [
+            Note("judge_guessed", text + "To pool the rows, give --map judge=.", column=column)
+        ]
     return _noted(data, [*notes, *signs.check_label(data)])
 
 

@@ -83,15 +83,22 @@ def _with_votes(
     return replace(data, notes=[*data.notes, *notes])
 
 
-def _votes(data: Imported, finder: ColumnFinder, label_map: LabelMap, found: Matches) -> pl.DataFrame:
+def _votes(
+    data: Imported, finder: ColumnFinder, label_map: LabelMap, found: Matches
+) -> pl.DataFrame:
     """The `row`, `case`, `rater` and `value` of each label. Each distinct cell is read once."""
     rows = np.flatnonzero(found.cases != NO_CASE)
     columns, table = _label_columns(finder, label_map), finder.table.take(rows)
     models = [table.texts(column) for side in "ab" for column in finder.find(f"model_{side}")]
-    raters, is_reversed = table.texts(next(iter(finder.find("rater")), None)), found.is_reversed[rows]
+    raters, is_reversed = (
+        table.texts(next(iter(finder.find("rater")), None)),
+        found.is_reversed[rows],
+    )
     parts, values = [], list[Value]()
     for column in columns if len(rows) else ():
-        codes, cells, first = frames.distinct([table.series(column), pl.Series(is_reversed), *models])
+        codes, cells, first = frames.distinct(
+            [table.series(column), pl.Series(is_reversed), *models]
+        )
         of_cells = []
         for code, (cell, reverse, *names) in enumerate(cells):
             where = table.where(table.place(first[code]), column)
@@ -101,7 +108,9 @@ def _votes(data: Imported, finder: ColumnFinder, label_map: LabelMap, found: Mat
                 values.append(value)
         own = pl.DataFrame({"row": rows, "case": found.cases[rows], "code": codes, "rater": raters})
         schema = {"code": pl.Int64, "name": pl.String, "value": pl.Int64}
-        own = own.join(pl.DataFrame(of_cells, schema, orient="row"), "code", maintain_order="left_right")
+        own = own.join(
+            pl.DataFrame(of_cells, schema, orient="row"), "code", maintain_order="left_right"
+        )
         default = pl.lit(f"{table.name}, {column}")
         rater = pl.coalesce(pl.col("name", "rater").replace("", None), default).alias("rater")
         parts.append(own.select("row", "case", rater, "value"))
@@ -116,9 +125,9 @@ def _label_columns(finder: ColumnFinder, label_map: LabelMap) -> list[str]:
     table = finder.table
     if not (columns := finder.find("label")):
         raise InputError(
-            f"{table.source} has no column 'label'. Its columns are: {', '.join(table.columns)}. "
-            "Say which holds the labels with --map label=COLUMN, or with --map labels.label=COLUMN "
-            "if the verdicts have a column of that name."
+            f"{table.source} has no column 'label' for its labels. Its columns are: "
+            f"{', '.join(table.columns)}. Say which holds the labels with --map label=COLUMN, or "
+            "with --map labels.label=COLUMN if the verdicts have a column of that name."
         )
     if (least := label_map.threshold) and least > 1:
         numbers = {as_number(cell) for (cell,) in table.distinct(columns[:1]).cells} - {None}

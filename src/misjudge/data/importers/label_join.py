@@ -1,4 +1,4 @@
-"""Finds the case of each row in a table of ids and labels, and checks that join against the data."""
+"""Finds the case of each row in a table of ids and labels, and checks that against the data."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -16,7 +16,6 @@ from misjudge.data.importers.imported import Imported
 from misjudge.data.importers.matching import MODELS
 from misjudge.data.importers.options import DEFAULT_SLICES
 from misjudge.data.names import plain_name
-from misjudge.data.tables import Table
 from misjudge.stats.correction import Mask
 
 NO_CASE = -1
@@ -40,10 +39,14 @@ class LabelJoin:
         shared = {c: other for other in of_field.values() for c in table.named(other)}
         models = {f: c for f in MODELS if f in of_field for c in finder.find(f)}
         self._required = {column: of_field[field] for field, column in models.items()}
-        self._required |= {c: shared[c] for c in table.named("turn", *DEFAULT_SLICES) if c in shared}
+        self._required |= {
+            c: shared[c] for c in table.named("turn", *DEFAULT_SLICES) if c in shared
+        }
         self._optional = {c: other for c, other in shared.items() if c not in self._required}
         self._sides = [models[f] for f in MODELS[1:] if f in models and data.task.is_pair]
-        self._texts = {f: c for c, other in shared.items() for f in of_field if of_field[f] == other}
+        self._texts = {
+            f: c for c, other in shared.items() for f in of_field if of_field[f] == other
+        }
         if not (found := finder.find("id")):
             likely = [c for c in shared if table.texts(c).is_unique().all()]
             raise InputError(
@@ -91,7 +94,11 @@ class LabelJoin:
         named = pl.concat(pl.DataFrame({"id": each}).with_row_index("case") for each in ids)
         named = named.filter(pl.col("id").is_in(self._ids.implode())).unique(maintain_order=True)
         size, required = len(self._table), self._required
-        cases, counts, is_reversed = np.full(size, NO_CASE), np.zeros(size, int), np.zeros(size, bool)
+        cases, counts, is_reversed = (
+            np.full(size, NO_CASE),
+            np.zeros(size, int),
+            np.zeros(size, bool),
+        )
         orders = [required]
         if len(self._sides) == 2:
             a, b = self._sides

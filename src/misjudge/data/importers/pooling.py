@@ -43,8 +43,8 @@ class _Repeats(NamedTuple):
 
 def judge_column(data: Imported) -> str | None:
     """The unused column whose name and whose place in the data both say that it names judges."""
-    named = [column for column in _unused(data) if re.search(_JUDGE, plain_name(column))]
-    if not (named and _has_one_judge(data) and (repeats := _repeats(data))):
+    named = [column for column in unused_columns(data) if re.search(_JUDGE, plain_name(column))]
+    if not (named and _may_pool(data) and _has_one_judge(data) and (repeats := _repeats(data))):
         return None
     found = [
         column
@@ -57,7 +57,7 @@ def judge_column(data: Imported) -> str | None:
 
 def check_pooling(data: Imported) -> Iterator[Note]:
     """Stops if one response gets other verdicts under other values of an unused column."""
-    if not (unused := _unused(data)):
+    if not (_may_pool(data) and (unused := unused_columns(data))):
         return
     repeats, sample = _repeats(data), data.sample(data.judges[0])
     has_text = any(field in data.columns.of_field for field in RESPONSE_FIELDS)
@@ -105,13 +105,14 @@ def _has_one_judge(data: Imported) -> bool:
     return not data.fields.judge and len(data.fields.verdicts) == 1
 
 
-def _unused(data: Imported) -> list[str]:
-    """None where the format or the user has said who the judges are."""
-    fields, options = data.fields, data.fields.options
-    if fields.log.family or data.task.has_items or "judge" in options.named:
-        return []
-    naming = {fields.cluster, *_naming(data)}
-    of_field = data.columns.of_field
+def _may_pool(data: Imported) -> bool:
+    """False where the format or the user has said who the judges are."""
+    fields = data.fields
+    return not (fields.log.family or data.task.has_items or "judge" in fields.options.named)
+
+
+def unused_columns(data: Imported) -> list[str]:
+    naming, of_field = {data.fields.cluster, *_naming(data)}, data.columns.of_field
     return [c for field, c in of_field.items() if field not in SYNONYMS and c not in naming]
 
 
@@ -128,7 +129,7 @@ def _repeats(data: Imported) -> _Repeats | None:
     table, questions = data.columns.table, data.sample(data.judges[0]).clusters
     if questions.max() + 1 == len(questions):
         # Nothing known repeats, but an id under another name may.
-        ids = (_codes(table, c) for c in _unused(data) if _may_be_id(plain_name(c)))
+        ids = (_codes(table, c) for c in unused_columns(data) if _may_be_id(plain_name(c)))
         questions = max((c for c in ids if c.max() + 1 < len(c)), key=np.max, default=questions)
     sizes = np.bincount(questions)
     sizes[sizes == 1] = 0

@@ -5,11 +5,16 @@ codes in `DOUBTS` stands next to the conclusion.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 
 import numpy as np
 from scipy import stats
 
 from misjudge.core import InputError, Note
+from misjudge.core.text import listing
+from misjudge.data import frames
+from misjudge.data.importers import pooling
 from misjudge.data.importers.imported import Imported
 from misjudge.data.names import AS_SHOWN, MAPPED, plain_name
 from misjudge.stats.correction import Mask
@@ -19,7 +24,7 @@ SWAP_DOUBTS = ("swap_assumed", "swap_contradicted")
 LABEL_IS_VERDICT = "label_is_verdict"
 DOUBTS = (
     *SWAP_DOUBTS,
-    *(LABEL_IS_VERDICT, "label_guessed", "label_always_agrees"),
+    *(LABEL_IS_VERDICT, "label_guessed", "label_always_agrees", "label_not_found"),
     *("judge_guessed", "rows_pooled", "raters_pooled", "joined_by_row_number", "columns_differ"),
 )
 
@@ -27,6 +32,8 @@ DOUBTS = (
 _AMBIGUOUS_LABELS = ("winner", "is_correct")
 # A good judge is often right on fewer rows than this without a miss.
 _MANY_LABELS = 50
+# A column with no more than so many values, in so many of its cells, may hold labels.
+_MOST_WORDS, _MOST_CELLS = 5, 1000
 # How unlikely by chance the first order's agreement must be, and the swapped one's disagreement.
 _P_FIRST, _P_SWAPPED = 0.05, 0.01
 
@@ -67,7 +74,9 @@ def check_swap(data: Imported) -> Iterator[Note]:
             facts = {"reading": reading, "judge": judge, "how": how[other], "other": other}
             note = Note("swap_contradicted", text, **facts, **evidence)
             if not given:
-                raise InputError(f"{data.source}: {note} To read them so anyway, give --swapped {used}.")
+                raise InputError(
+                    f"{data.source}: {note} To read them so anyway, give --swapped {used}."
+                )
             yield note
             return
     if not given:
@@ -137,6 +146,26 @@ def check_label(data: Imported) -> Iterator[Note]:
             return
     if is_ambiguous:
         yield Note("label_guessed", "'{column}' is read as the label. " + way_out, column=column)
+
+
+def check_no_label(data: Imported) -> Iterator[Note]:
+    """Names the unused columns that could hold labels, if no column does."""
+    fields, table = data.fields, data.columns.table
+    if fields.labels or fields.log.family or "label" in fields.options.named or len(data.votes):
+        return
+    read = partial(fields.options.labels.read, task=data.task, where="")
+    readable, few = [], []
+    for column in pooling.unused_columns(data):
+        cells = table.series(column).drop_nulls().head(_MOST_CELLS)
+        values = set(frames.texts(cells)) - {""}
+        few += [column] * (1 < len(values) <= min(_MOST_WORDS, len(cells) / 2))
+        with suppress(InputError):
+            readable += [column] * (len({read(value) for value in values} - {None}) > 1)
+    if columns := readable or few:
+        text = "No column is read as the label. If {columns} holds labels, give --map label={first}."
+        code = "label_not_found" if readable else "no_label_column"
+        first = columns[0] if len(columns) == 1 else "COLUMN"
+        yield Note(code, text, columns=listing([*map(repr, columns[:5])], "or"), first=first)
 
 
 def _rows_that_repeat(data: Imported, judge: str, rows: np.ndarray) -> int:
