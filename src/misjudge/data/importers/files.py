@@ -76,9 +76,7 @@ def read_recorded(
         own = given.for_labels(table)
         [log] = _filtered([Log(replace(table, name=f"labels {number}"))], own)
         datasets = with_labels(datasets, log.table, own)
-    return [
-        _noted(data, [note for check in _CHECKS for note in check(data)]) for data in datasets
-    ]
+    return [_noted(data, [note for check in _CHECKS for note in check(data)]) for data in datasets]
 
 
 def _imported(log: Log, name: str, options: ImportOptions) -> Imported:

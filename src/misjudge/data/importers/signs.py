@@ -162,7 +162,9 @@ def check_no_label(data: Imported) -> Iterator[Note]:
         with suppress(InputError):
             readable += [column] * (len({read(value) for value in values} - {None}) > 1)
     if columns := readable or few:
-        text = "No column is read as the label. If {columns} holds labels, give --map label={first}."
+        text = (
+            "No column is read as the label. If {columns} holds labels, give --map label={first}."
+        )
         code = "label_not_found" if readable else "no_label_column"
         first = columns[0] if len(columns) == 1 else "COLUMN"
         yield Note(code, text, columns=listing([*map(repr, columns[:5])], "or"), first=first)
