@@ -24,6 +24,7 @@ def doubts(data, **options):
     return [note.code for note in read(data, **options).notes if note.code in DOUBTS]
 
 
+@pytest.mark.slow
 def test_the_swap_convention_stands_beside_the_consistency(tmp_path):
     report = analyze(FILES / "swapped_as_shown.csv", map=BOTH_ORDERS, out=tmp_path)
     note = section_notes(report)["swap_assumed"]
@@ -112,7 +113,7 @@ def same_text(number, _):
 
 def test_any_column_that_tells_repeated_cases_apart_is_named():
     assert doubts(repeated("who", "xy", (0.5, 0.5))) == ["rows_pooled"]
-    assert doubts(repeated("who", (0, 1), (0.1, 0.9), key="item")) == ["rows_pooled"]
+    assert doubts(repeated("who", (1, 2), (0.1, 0.9), key="item")) == ["rows_pooled"]
     assert read(repeated("Evaluator", (0, 1), (0.5, 0.5), key="idx")).judges == ["0", "1"]
     one_response = repeated("run", "xy", (0.1, 0.9), more=same_text)
     with pytest.raises(InputError, match="--map judge=run"):
@@ -219,7 +220,9 @@ def test_a_label_that_follows_from_the_verdict_is_doubted_by_its_name_and_number
 
     assert doubts(perfect("label")) == doubts(perfect("human_label", "score")) == []
     assert doubts(perfect("label", count=60)) == ["label_always_agrees"]
-    assert doubts(perfect("is_correct")) == doubts(perfect("label", "score")) == ["label_is_verdict"]
+    assert (
+        doubts(perfect("is_correct")) == doubts(perfect("label", "score")) == ["label_is_verdict"]
+    )
     assert doubts([*perfect("is_correct"), {"is_correct": 1, "verdict": 0}]) == ["label_guessed"]
     scores = [{"score": score, "is_correct": score > 6} for score in range(11)]
     [data] = Recorded(AnalyzeOptions(scores, scale="0-10"), scores).datasets

@@ -7,15 +7,16 @@ from misjudge.analysis import replacement
 from misjudge.analysis.evidence import probe_evidence
 from misjudge.analysis.findings import Evidence, Figure, decide, finding_of, undecided
 from misjudge.analysis.labelling import Labelling, labelling
-from misjudge.analysis.recorded_probes import ALL_JUDGES, PANEL, between_judges
+from misjudge.analysis.recorded_probes import ALL_JUDGES, PANEL, POSITION, between_judges
 from misjudge.analysis.shared_labels import SharedLabels
 from misjudge.analysis.study import study
 from misjudge.commands.options import AnalyzeOptions, takes
 from misjudge.commands.recorded import ReportBuilder
 from misjudge.commands.report import Report
 from misjudge.commands.settings import read_settings
-from misjudge.core import Note
+from misjudge.core import Note, join_notes
 from misjudge.core.cases import count_rows
+from misjudge.data.importers import signs
 from misjudge.data.importers.imported import Imported
 from misjudge.engine.garbage_collection import reduced_gc
 from misjudge.probes.measures import length_of
@@ -33,6 +34,7 @@ _UNEVEN = Note(
 _LABELLED_ROWS_ONLY = Note(
     "labelled_rows_only", "It describes only the labelled rows, which were not drawn evenly."
 )
+_LABELS_IN_DOUBT = Note("labels_in_doubt", "The labels may be a judge's own verdicts.")
 _NOT_BALANCED = Note(
     "not_length_balanced", "With no text it is not balanced for length, and may be verbosity bias."
 )
@@ -91,14 +93,26 @@ def _figures(
     """A figure that the data can't support gets a note in place of a status."""
     side = "a" if evidence.task.compares else None
     has_lengths = any(length_of(trial.case, side) is not None for trial in evidence.originals)
+    doubts = {note.code: note for note in rows.data.notes}
+    on_swaps = next((doubts[code] for code in signs.SWAP_DOUBTS if code in doubts), None)
     for figure in undecided(evidence, tolerances):
         probe, metric, caveat = figure.finding.probe, figure.finding.metric, None
-        if rows.is_uneven and probe in _PROBES_ON_LABELS and metric not in health.METRICS:
+        on_labels = probe in _PROBES_ON_LABELS and metric not in health.METRICS
+        if on_labels and signs.LABEL_IS_VERDICT in doubts:
+            caveat = _LABELS_IN_DOUBT
+        elif on_labels and rows.is_uneven:
             caveat = _LABELLED_ROWS_ONLY
         elif (probe, metric) == (self_preference.PROBE.name, "effect") and not has_lengths:
             caveat = _NOT_BALANCED
         if caveat and figure.measure.estimate:
             figure = replacement.without_status(figure, caveat)
+        if on_swaps and (probe, metric) == (POSITION.name, "consistency"):
+            note = join_notes([on_swaps, figure.measure.note])
+            finding, measure = (
+                replace(figure.finding, note=note),
+                replace(figure.measure, note=note),
+            )
+            figure = replace(figure, finding=finding, measure=measure)
         yield figure
 
 

@@ -55,7 +55,7 @@ def _multi_pairs(given: list[str], flag: str, *, allow_empty: bool = False) -> d
 
 
 def _pairs(given: list[str], flag: str) -> dict[str, str]:
-    found = _multi_pairs(given, flag)
+    found = _multi_pairs(given, flag, allow_empty=True)
     if twice := [key for key, values in found.items() if len(values) > 1]:
         raise InputError(f"{flag} is given twice for '{twice[0]}'. This command takes one.")
     return {key: values[0] for key, values in found.items()}

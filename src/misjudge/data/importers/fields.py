@@ -93,9 +93,7 @@ class Fields(ColumnFinder):
         used.update(filter(None, (self.judge, self.rater, self.weight, self.reply)))
         used |= {c for c in table.columns if log.family and self._has(c, VerdictCell)}
         rest = [column for column in table.columns if column not in used]
-        named = {f: c for f in options.named if f in _CASE_FIELDS for c in self.mapped(f)}
-        absent = [f for f in options.named if f in SYNONYMS and f in _CASE_FIELDS - {*named}]
-        rest = [c for c in rest if not any(c in table.named(f, *SYNONYMS[f]) for f in absent)]
+        named = {f: "".join(self.mapped(f)) for f in options.named if f in _CASE_FIELDS}
         columns = match_columns(replace(table, columns=rest), named)
         # Further responses are just columns, unless a verdict or a label names one of them.
         letters = self._letters([*self.verdicts.values(), *self.labels]) - {"a", "b"}

@@ -39,14 +39,17 @@ def read_recorded(
 
     The steps: `formats` reads each input as logs; this module filters and joins them; `fields`
     finds their columns and their task; `cells` reads the values; `matching` and `merging` make
-    cases of the rows; `label_files` adds the labels of other files; and `signs` and `pooling` check
-    the guesses against the data.
+    cases of the rows; `label_files` adds the labels of other files; and `signs` and `pooling`
+    check the guesses against the data.
     """
     mapped = [column for columns in options.named.values() for column in columns]
     named = [*mapped, *(name.removeprefix(OF_LABELS) for name in options.where)]
     named += [*options.by, *options.any_of]
     read = [
-        [replace(log, table=with_paths(log.table, named)) for log in read_logs(each, mapped, options)]
+        [
+            replace(log, table=with_paths(log.table, named))
+            for log in read_logs(each, mapped, options)
+        ]
         for each in inputs
     ]
     logs = [log for own in read for log in own]

@@ -80,7 +80,7 @@ def check_pooling(data: Imported) -> Iterator[Note]:
         is_number = repeats.table.texts(column).str.contains(r"^\d+$").all()
         # Two rows of a pair may be its two orders.
         may_be_tries = is_number and not differs and not (data.task.is_pair and values.max() == 1)
-        if not (may_be_tries or _TRIES_OR_SYSTEMS.search(plain_name(column))):
+        if not (may_be_tries or names_tries_or_systems(column)):
             text += ". They are pooled" + ", although their verdicts differ" * differs + ". "
             yield Note("rows_pooled", text + _ways_out(data), **facts)
             return
@@ -90,6 +90,10 @@ def check_pooling(data: Imported) -> Iterator[Note]:
             text = "The rows of all {count} values of '{column}' are pooled. " + _ways_out(data)
             yield Note("rows_pooled", text, column=column, count=count)
             return
+
+
+def names_tries_or_systems(column: str) -> bool:
+    return bool(_TRIES_OR_SYSTEMS.search(plain_name(column)))
 
 
 def _ways_out(data: Imported) -> str:

@@ -7,6 +7,7 @@ codes in `DOUBTS` stands next to the conclusion.
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import filterfalse
 
 import numpy as np
 from scipy import stats
@@ -155,7 +156,7 @@ def check_no_label(data: Imported) -> Iterator[Note]:
         return
     read = partial(fields.options.labels.read, task=data.task, where="")
     readable, few = [], []
-    for column in pooling.unused_columns(data):
+    for column in filterfalse(pooling.names_tries_or_systems, pooling.unused_columns(data)):
         cells = table.series(column).drop_nulls().head(_MOST_CELLS)
         values = set(frames.texts(cells)) - {""}
         few += [column] * (1 < len(values) <= min(_MOST_WORDS, len(cells) / 2))

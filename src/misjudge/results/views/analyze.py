@@ -5,13 +5,23 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from misjudge.analysis import replacement
 from misjudge.analysis.findings import is_overall, metric_of
-from misjudge.core import Finding
+from misjudge.core import Finding, Note
+from misjudge.data.importers import signs
 from misjudge.probes.reliability import agreement
 from misjudge.results.describe import corrections, raters, runs
 from misjudge.results.describe.findings import confusion_matrix, is_headline, slice_text, table
 from misjudge.results.numbers import ABSENT, estimate_text
 from misjudge.results.report import ReportData, RunSummary, has_code
-from misjudge.results.sections import Bullets, Heading, Section, Table, first_rows, grouped, joined
+from misjudge.results.sections import (
+    Bullets,
+    Heading,
+    Section,
+    Table,
+    Text,
+    first_rows,
+    grouped,
+    joined,
+)
 from misjudge.results.views.base import View
 
 _COLUMNS = {
@@ -26,6 +36,8 @@ _COLUMNS = {
 }
 # In the terminal. With more judges, it leaves each one's own tables to the page.
 _MAX_ROWS, _MAX_PROBLEMS, _MAX_JUDGES, _MAX_RATERS = 30, 5, 5, 10
+# The page shows this many lines of the conclusion, and folds the rest.
+_MAX_LINES = 3
 
 
 class AnalyzeView(View):
@@ -33,6 +45,16 @@ class AnalyzeView(View):
     purpose = "This page compares its recorded verdicts with labels."
     verb = "analysed the recorded verdicts of"
     always_shows_rates = False
+
+    def conclusions(self) -> Iterator[str]:
+        """With what was guessed in reading the files, where a long list doesn't hide it."""
+        lines = list(self._on_judges())
+        notes = (n for run in self.report.sections for n in run.notes if _is_doubt(n))
+        doubts = [" ".join(each)] if (each := dict.fromkeys(notes)) else []
+        yield from [*lines, *doubts] if len(lines) < _MAX_LINES else [*doubts, *lines]
+
+    def _on_judges(self) -> Iterator[str]:
+        return super().conclusions()
 
     def next_steps(self) -> Iterator[str]:
         yield from super().next_steps()
@@ -71,8 +93,9 @@ class AnalyzeView(View):
         first = group[0]
         yield Heading(joined(first.dataset, first.criterion))
         yield f"{first.task.capitalize()} task, {max(run.cases for run in group):,} cases."
-        shared = [note for note in first.notes if all(note in run.notes for run in group)]
-        own = [f"{run.judge}: {note}" for run in group for note in run.notes if note not in shared]
+        notes = [(run, [note for note in run.notes if not _is_doubt(note)]) for run in group]
+        shared = [note for note in notes[0][1] if all(note in run.notes for run in group)]
+        own = [f"{run.judge}: {note}" for run, each in notes for note in each if note not in shared]
         if shared or own:
             yield Bullets([*shared, *own])
         overall = {run.judge: [f for f in self._agreement(run) if is_overall(f)] for run in group}
@@ -86,6 +109,8 @@ class AnalyzeView(View):
         if others := [f for run in group for f in self.findings_of(run) if _is_other(f)]:
             yield Heading("Other figures", 3)
             yield table(others, with_judges=len(group) > 1)
+            if on_swaps := [n for n in first.notes if _is_doubt(n, signs.SWAP_DOUBTS)]:
+                yield Text(on_swaps[0], "warning", indent=2)
         for run in group if self.always_shows_rates or len(group) <= _MAX_JUDGES else ():
             with_rates = self.always_shows_rates or not agreements or run.kind.is_pair
             for section in self.run_sections(run, _MAX_ROWS, with_rates=with_rates):
@@ -100,6 +125,10 @@ class AnalyzeView(View):
     def _agreement(self, run: RunSummary) -> list[Finding]:
         own = self.findings_of(run)
         return [each for each in own if each.probe == agreement.NAME and each.metric in _COLUMNS]
+
+
+def _is_doubt(note: str, codes: Sequence[str] = signs.DOUBTS) -> bool:
+    return isinstance(note, Note) and note.code in codes
 
 
 def _is_other(finding: Finding) -> bool:
@@ -161,7 +190,7 @@ class CorrectView(AnalyzeView):
         self._corrected = list(filter(corrections.is_corrected, measured))
         self._doubts = [doubt for run in report.sections for doubt in corrections.doubts(run)]
 
-    def conclusions(self) -> Iterator[str]:
+    def _on_judges(self) -> Iterator[str]:
         for run in self.report.sections:
             name = run.judge
             if run.criterion and run.criterion not in run.judge:
