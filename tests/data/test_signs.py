@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from recorded import found, judged, ranking, run, said, section_notes, write_csv
+from recorded import found, judged, ranking, read_csv, run, said, section_notes, write_csv
 
-from misjudge import InputError, Report, analyze, audit, correct
+from misjudge import InputError, Report, analyze, audit, correct, sample
 from misjudge.commands.options import AnalyzeOptions
 from misjudge.commands.recorded import Recorded
 from misjudge.data.importers.signs import DOUBTS
@@ -201,6 +201,14 @@ def test_one_file_can_hold_the_verdicts_and_the_labels_as_rows():
     named, where = {"verdict": "value", "labels.label": "value"}, {"by": "llm", "labels.by": "p*"}
     data = read(rows, labels=rows, map=named, where=where)
     assert (list(data.verdict_values("value")), list(data.labels)) == ([True], [False])
+
+
+def test_options_for_a_labels_file_leave_a_sheet_alone(tmp_path):
+    rows, labels = judged(30), [{"id": "0-0", "key": "tone", "value": 1}]
+    options = {"map": {"labels.label": "value"}, "where": {"labels.key": "tone"}}
+    sample(rows, budget=10, out=tmp_path / "sheet.csv")
+    filled = [row | {"label": "yes"} for row in read_csv(tmp_path / "sheet.csv")]
+    assert len(read(rows, labels=[labels, filled], **options).votes) == 11
 
 
 def test_a_judges_own_winner_is_no_evidence_for_it():

@@ -65,7 +65,8 @@ def read_recorded(
         )
     if options.concat:
         logs = _with_origins(inputs, read)
-    given = _aimed(options, logs, list(label_tables.values()))
+    # A sheet has columns of its own, at which no option is aimed.
+    of_sheets, given = options.for_verdicts(), _aimed(options, logs, list(label_tables.values()))
     options = given.for_verdicts()
     joined = map(_split_by_grader, _joined(_filtered(logs, options), is_one=options.concat))
     parts = [part for log in joined for part in (log.split(log) if log.split else [log])]
@@ -76,7 +77,7 @@ def read_recorded(
     datasets = [_imported(log, names[key], options) for log, key in zip(logs, keys, strict=True)]
     # Two copies of a sheet are two raters' labels, even if the files have one name.
     for number, table in enumerate(label_tables.values(), start=1):
-        own = given.for_labels(table)
+        own = (of_sheets if is_sheet(table) else given).for_labels(table)
         [log] = _filtered([Log(replace(table, name=f"labels {number}"))], own)
         datasets = with_labels(datasets, log.table, own)
     return [_noted(data, [note for check in _CHECKS for note in check(data)]) for data in datasets]
