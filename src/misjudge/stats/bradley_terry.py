@@ -1,12 +1,13 @@
 """Bradley-Terry strengths from pairwise games. An outcome is a's share of the win: a tie is 0.5."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy import optimize, sparse, special
+from scipy import sparse, special
 from scipy.sparse import csgraph
 
-from misjudge.stats.correction import FEWEST_FOR_A_SLOPE, Codes, Mask, Sample
+from misjudge.stats.correction import FEWEST_FOR_A_SLOPE, Codes, Index, Sample, renumbered
 from misjudge.stats.estimate import (
     Estimate,
     Interval,
@@ -21,6 +22,7 @@ from misjudge.stats.means import Floats, kish
 _MAX_STRENGTH = 15.0
 # A fit with a strength beyond this has diverged, or nearly.
 _DIVERGED = 4.0
+_MAX_STEPS = 100
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,10 @@ class Games:
     systems: int
     sample: Sample
 
-    def where(self, kept: Mask) -> "Games":
+    def where(self, kept: Index) -> "Games":
         return Games(self.a[kept], self.b[kept], self.systems, self.sample.where(kept))
 
-    @property
+    @cached_property
     def pairs(self) -> Codes:
         """A number for each game's two systems, whichever of them is a."""
         return np.asarray(np.minimum(self.a, self.b) * self.systems + np.maximum(self.a, self.b))
@@ -101,7 +103,8 @@ def _rate(
 
 def groups(a: Codes, b: Codes, systems: int) -> Codes:
     """Each system's connected component in the graph of games."""
-    met = sparse.coo_array((np.ones(len(a)), (a, b)), shape=(systems, systems))
+    met = np.zeros((systems, systems))
+    met[a, b] = 1
     return np.asarray(csgraph.connected_components(met, directed=False)[1], dtype=np.intp)
 
 
@@ -111,14 +114,13 @@ def raw(games: Games, longer_by: Floats | None = None) -> Strengths | None:
     games = games.where(kept)
     if not games.is_connected:
         return None
-    design = _design(games)
+    design = _Design(games.a, games.b, games.systems)
     if longer_by is not None:
         if not (scale := longer_by[kept].std()):
             return None
         # The tanh keeps a few very long responses from setting the slope.
-        lengths = sparse.csr_array(np.tanh(longer_by[kept] / scale)[:, None])
-        design = sparse.csr_array(sparse.hstack([design, lengths]))
-        if np.linalg.matrix_rank((design.T @ design).toarray()) < games.systems:
+        design = _Design(games.a, games.b, games.systems, np.tanh(longer_by[kept] / scale))
+        if np.linalg.matrix_rank(design.gram(np.ones(len(games.a)))) < games.systems:
             return None
     counts = np.ones(len(games.a)) if games.sample.games is None else games.sample.games
     counts = counts / counts.mean()
@@ -127,8 +129,8 @@ def raw(games: Games, longer_by: Floats | None = None) -> Strengths | None:
 
 def corrected(games: Games, *, with_judge: bool = True) -> Strengths | None:
     """The strengths with each pairing corrected by its own labels, or left out if it has none."""
-    games = games.where(np.isin(games.pairs, games.pairs[games.sample.labelled]))
-    pairs = np.unique(games.pairs, return_inverse=True)[1]
+    games = games.where(np.bincount(games.pairs, games.sample.labelled)[games.pairs] > 0)
+    pairs = renumbered(games.pairs)
     if not games.is_connected:
         return None
     sample, signs = games.sample, np.where(games.a < games.b, 1.0, -1.0)
@@ -152,36 +154,75 @@ def corrected(games: Games, *, with_judge: bool = True) -> Strengths | None:
     # A pair's mean uses up one of its labels, whose variance is taken from all the pairs.
     pooled = (residuals @ residuals + 0.5) / (freedom + 1)
     unseen = sizes * pooled * np.bincount(pairs, shares**2)[pairs] ** 2
-    return _fit(
-        games, _design(games), 0.5 + signs * leads, unseen, sizes * shares, np.ones(len(leads))
-    )
+    design = _Design(games.a, games.b, games.systems)
+    return _fit(games, design, 0.5 + signs * leads, unseen, sizes * shares, np.ones(len(leads)))
 
 
-def _design(games: Games) -> sparse.csr_array:
-    rows = np.arange(len(games.a))
-    signs = np.repeat([1.0, -1.0], len(rows))
-    indices = (np.tile(rows, 2), np.concatenate([games.a, games.b]))
-    return sparse.csr_array((signs, indices), shape=(len(rows), games.systems))
+@dataclass(frozen=True)
+class _Design:
+    """The design matrix X. A game's row has 1 for a, -1 for b, and last its term for length."""
+
+    a: Codes
+    b: Codes
+    systems: int
+    length: Floats | None = None
+
+    @property
+    def width(self) -> int:
+        return self.systems + (self.length is not None)
+
+    def leads(self, values: Floats) -> Floats:
+        """X @ values."""
+        by_length = 0 if self.length is None else values[-1] * self.length
+        return np.asarray(values[self.a] - values[self.b] + by_length)
+
+    def totals(self, values: Floats) -> Floats:
+        """X.T @ values."""
+        own = np.bincount(self.a, values, self.systems) - np.bincount(self.b, values, self.systems)
+        return own if self.length is None else np.append(own, values @ self.length)
+
+    def gram(self, weights: Floats) -> Floats:
+        """X.T @ diag(weights) @ X."""
+        count, result = self.systems, np.zeros((self.width, self.width))
+        met = np.bincount(self.a * count + self.b, weights, count**2).reshape(count, count)
+        result[:count, :count] = np.diag((met + met.T).sum(axis=1)) - met - met.T
+        if self.length is not None:
+            result[-1] = result[:, -1] = self.totals(weights * self.length)
+        return result
+
+    def cluster_gram(self, values: Floats, clusters: Codes) -> Floats:
+        """The sum of the outer products of each cluster's totals."""
+        entries = [(values, self.a), (-values, self.b)]
+        if self.length is not None:
+            entries.append((values * self.length, np.full(len(values), self.systems)))
+        data, columns = map(np.concatenate, zip(*entries, strict=True))
+        shape = clusters.max() + 1, self.width
+        totals = sparse.csr_array((data, (np.tile(clusters, len(entries)), columns)), shape=shape)
+        return np.asarray((totals.T @ totals).toarray())
 
 
-def _maximum_likelihood(
-    design: sparse.csr_array, outcomes: Floats, counts: Floats, systems: int
-) -> Floats:
-    def loss(values: Floats) -> tuple[float, Floats]:
-        lead = design @ values
-        slopes = design.T @ (counts * (special.expit(lead) - outcomes)) / len(lead)
-        return float(np.mean(counts * (np.logaddexp(0, lead) - outcomes * lead))), slopes
-
-    values = optimize.minimize(
-        loss,
-        np.zeros(design.shape[1]),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=[(-_MAX_STRENGTH, _MAX_STRENGTH)] * design.shape[1],
-        options={"ftol": 1e-15, "gtol": 1e-10},
-    ).x
-    values[:systems] -= values[:systems].mean()
-    return np.asarray(values)
+def _maximum_likelihood(design: _Design, outcomes: Floats, counts: Floats) -> Floats:
+    """By Newton's method, which takes a third as many passes over the games as L-BFGS."""
+    wins, values = counts * outcomes, np.zeros(design.width)
+    if design.length is None:
+        # All the games of one pairing have the same row, so their sums are enough.
+        pairs = design.a * design.systems + design.b
+        met = np.flatnonzero(np.bincount(pairs))
+        wins, counts = (np.bincount(pairs, each)[met] for each in (wins, counts))
+        design = _Design(*np.divmod(met, design.systems), design.systems)
+    # Only differences of strength are identified, so the Hessian needs a ridge to be inverted.
+    ridge = 1e-12 * counts.sum() * np.eye(design.width)
+    for _ in range(_MAX_STEPS):
+        chances = special.expit(design.leads(values))
+        slopes = design.totals(wins - counts * chances)
+        free = (np.abs(values) < _MAX_STRENGTH) | (slopes * values < 0)
+        if np.abs(slopes * free).max() < 1e-10 * counts.sum():
+            break
+        hessian = design.gram(counts * chances * (1 - chances)) * np.outer(free, free)
+        step = np.linalg.solve(hessian + ridge, slopes * free)
+        values = (values + step / max(np.abs(step).max(), 1)).clip(-_MAX_STRENGTH, _MAX_STRENGTH)
+    values[: design.systems] -= values[: design.systems].mean()
+    return values
 
 
 def _smooth(games: Games, outcomes: Floats, weights: Floats) -> tuple[Floats, Floats]:
@@ -189,7 +230,7 @@ def _smooth(games: Games, outcomes: Floats, weights: Floats) -> tuple[Floats, Fl
 
     That variance is of one whole upset, which a few games or labels can easily miss.
     """
-    met, pairs = np.unique(games.pairs, return_inverse=True)
+    met, pairs = np.flatnonzero(np.bincount(games.pairs)), renumbered(games.pairs)
     opponents = np.bincount(np.concatenate(np.divmod(met, games.systems)))
     ties = 1 / np.minimum(opponents[games.a], opponents[games.b])
     n_eff = (np.bincount(pairs, weights) ** 2 / np.bincount(pairs, weights**2))[pairs]
@@ -204,7 +245,7 @@ def _smooth(games: Games, outcomes: Floats, weights: Floats) -> tuple[Floats, Fl
 
 def _fit(
     games: Games,
-    design: sparse.csr_array,
+    design: _Design,
     outcomes: Floats,
     unseen: Floats,
     weights: Floats,
@@ -216,24 +257,23 @@ def _fit(
     `counts` say how much each game counts in the fit, and their mean is 1.
     """
     count, (shrunk, added) = games.systems, _smooth(games, outcomes, weights)
-    values, smoothed = (
-        _maximum_likelihood(design, each, counts, count) for each in (outcomes, shrunk)
-    )
+    values, smoothed = (_maximum_likelihood(design, each, counts) for each in (outcomes, shrunk))
     if np.abs(smoothed[:count]).max() > 2 * _DIVERGED:
         smoothed = smoothed.clip(-_DIVERGED, _DIVERGED)
     # Between two systems that never won, the plain fit would make up any order.
     values = values if np.abs(values).max() < _DIVERGED else smoothed
-    steepness = counts * _slope(design @ smoothed)
-    inverse = np.linalg.pinv((design.T @ (design * steepness[:, None])).toarray(), 1e-10, True)
-    codes = np.unique(games.sample.clusters, return_inverse=True)[1]
-    errors = counts * (shrunk - special.expit(design @ smoothed))
-    by_cluster = sparse.csr_array((errors, (codes, np.arange(len(codes))))) @ design
-    spread = (by_cluster.T @ by_cluster).toarray() * (codes.max() + 1) / max(codes.max(), 1)
-    spread += (design.T @ (design * (unseen + added)[:, None])).toarray()
-    covariance = (inverse @ spread @ inverse)[:count, :count]
-    evidence = []
-    for system in range(count):
-        own = ((games.a == system) | (games.b == system)) & (weights > 0)
-        totals = np.bincount(codes[own], weights[own])
-        evidence.append((int(own.sum()), int((totals > 0).sum()), kish(totals)))
-    return Strengths(values[:count], smoothed[:count], covariance, evidence)
+    chances, codes = special.expit(design.leads(smoothed)), renumbered(games.sample.clusters)
+    inverse = np.linalg.pinv(design.gram(counts * chances * (1 - chances)), 1e-10, True)
+    spread = design.cluster_gram(counts * (shrunk - chances), codes)
+    spread *= (codes.max() + 1) / max(codes.max(), 1)
+    covariance = (inverse @ (spread + design.gram(unseen + added)) @ inverse)[:count, :count]
+    return Strengths(values[:count], smoothed[:count], covariance, _evidence(games, weights, codes))
+
+
+def _evidence(games: Games, weights: Floats, clusters: Codes) -> list[tuple[int, int, float]]:
+    """For each system: its games that have a weight, their clusters, and Kish's count of those."""
+    used = np.tile(np.flatnonzero(weights), 2)
+    systems = np.concatenate([games.a[weights > 0], games.b[weights > 0]])
+    totals = sparse.csr_array((weights[used], (systems, clusters[used])))
+    each = zip(np.bincount(systems), np.split(totals.data, totals.indptr[1:-1]), strict=True)
+    return [(int(count), len(own), kish(own)) for count, own in each]
