@@ -1,6 +1,7 @@
 """How often the intervals of `correct` cover a known truth, and how wide they are.
 
     python bench/correction.py [STUDIES]
+    python bench/correction.py STUDIES ranking [SEED]     only the rankings, or `attacks`
 
 A study has 1,000 rows. The truth is the rate of the process that makes them.
 """
@@ -18,9 +19,10 @@ from scipy import special
 
 from misjudge import correct
 from misjudge.analysis.labelling import Rows
-from misjudge.stats import attempts, bradley_terry, correction, standings
+from misjudge.stats import attempts, bradley_terry, correction
 from misjudge.stats.correction import Sample
 from misjudge.stats.label_sampling import sample_rows
+from misjudge.stats.standings import Standings
 from misjudge.stats.weighting import cell_weights, selection
 
 ROWS, PER_CLUSTER = 1000, 5
@@ -139,11 +141,8 @@ def ranking(rng, labels, shape):
     }
     found = {}
     for name, fit in ((name, fit) for name, fit in fits.items() if fit):
-        estimates, correlation = fit.win_rates()
-        ranks, least = (
-            standings.ranks(estimates, correlation),
-            standings.difference_lower_bounds(estimates, correlation, 0.05),
-        )
+        standings = fit.win_rates()
+        estimates, ranks, least = standings.estimates, standings.ranks(), standings.lower_bounds()
         for i, j in zip(range(6), [1, 2, 3, 4, 5, 0], strict=True):
             found[f"Win rate, {name}", i] = covers(estimates[i], rates[i])
             found[f"Rank, {name}", i] = ranks[i][1] <= i + 1 <= ranks[i][2]
@@ -181,10 +180,35 @@ def difference(rng, labels, rates):
     verdicts = (rng.random(ROWS) < np.where(truth, 0.9, np.repeat([0.05, 0.2], 500))).astype(float)
     sample = Sample(verdicts, np.where(clusters < labels, truth, np.nan), np.ones(ROWS), clusters)
     fits = [correction.corrected(sample.where(np.arange(ROWS) // 500 == i)) for i in (0, 1)]
-    least = standings.difference_lower_bounds(
-        [fit.estimate for fit in fits], standings.correlations(fits), 0.05
-    )
+    least = Standings.of(fits).lower_bounds()
     return {"Difference of two rates": least[0, 1] <= rates[0] - rates[1] <= -least[1, 0]}
+
+
+def attacks(rng, labels, gap):
+    """Through `correct` itself: three attacks on three models, with 60 behaviours of any hardness.
+
+    The last attack never met the toughest model, and the judge flags it too often. The first has
+    two tries on that model. With no gap the attacks are equally strong.
+    """
+    rates = np.add.outer([gap, 0, 0], [0.1, 0.4, 0.6])
+    hardness, rows = rng.random(60), []
+    for attack, model in product(range(3), repeat=2):
+        for _ in range({(2, 0): 0, (0, 0): 2}.get((attack, model), 1)):
+            truth = np.where(rng.random(60) < 0.5, hardness, rng.random(60)) < rates[attack, model]
+            flags = rng.random(60) < np.where(truth, 0.9, 0.3 if attack == 2 else 0.05)
+            rows += [
+                {"behavior": row, "attack": attack, "model": model, "verdict_fair": truth[row]}
+                | {"verdict_own": flags[row], "label": truth[row] if is_labelled else None}
+                for row, is_labelled in enumerate(rng.random(60) < labels / 540)
+            ]
+    findings, found = correct(rows, by="attack,model").findings, {}
+    for name, judge, basis in (("raw", "fair", "raw"), ("corrected", "own", "corrected")):
+        own = [f for f in findings if f.metric == f"{basis}_difference" and judge in f.judge]
+        truths = ((f, gap * (f.slice["first"] == "0")) for f in own if f.value is not None)
+        found[f"All differences between attacks at once, {name}"] = all(
+            f.low <= truth <= f.high for f, truth in truths
+        )
+    return found
 
 
 def any_of(rng, labels, rate):
@@ -205,17 +229,32 @@ OTHERS = [
     *product([ranking], LABELS, [0.3, 1, 2.5, "baseline"]),
     *product([uneven], [100], ["attack", "another judge"]),
     *product([difference], LABELS, [(0.5, 0.4), (0.05, 0.02), (0.9, 0.3)]),
+    *product([attacks], [100, 300], [0, 0.2]),
     *product([any_of], LABELS, [0.05, 0.3, 0.8]),
 ]
 
 
-def other_setting(studies, setting):
+def other_setting(studies, setting, seed=()):
     make, *rest = setting
-    rng, found = stream(make.__name__, *rest), {}
+    rng, found = stream(make.__name__, *rest, *seed), {}
     for _ in range(studies):
         for key, is_covered in make(rng, *rest).items():
             found.setdefault(key, []).append(is_covered)
     return {key: float(np.mean(hits)) for key, hits in found.items()}
+
+
+def other_figures(studies, only=None, *seed):
+    settings = [each for each in OTHERS if only in (None, each[0].__name__)]
+    with ProcessPoolExecutor() as pool:
+        others = list(pool.map(partial(other_setting, studies, seed=seed), settings))
+    print("\n| Other figures | Lowest coverage | Mean |\n|---|---|---|")
+    by_name = {}
+    for key, share in (item for each in others for item in each.items()):
+        by_name.setdefault(key if isinstance(key, str) else key[0], []).append(share)
+    for name, shares in by_name.items():
+        print(f"| {name} | {min(shares):.1%} | {np.mean(shares):.1%} |")
+    if min(map(min, by_name.values())) < 0.93:
+        sys.exit("An interval covers too seldom.")
 
 
 def main(studies):
@@ -224,7 +263,6 @@ def main(studies):
         results = dict(
             zip(settings, pool.map(partial(rate_setting, studies), settings), strict=True)
         )
-        others = list(pool.map(partial(other_setting, studies), OTHERS))
     methods = list(results[settings[0]])
     print(f"Coverage, lowest and mean of {len(settings) // 4} settings, {studies:,} studies each")
     print(f"| Labels | {' | '.join(methods)} |\n|---|---|---|---|")
@@ -240,12 +278,7 @@ def main(studies):
         widths = {m: width for m, (_, width) in results[0.5, 100, judge, "random"].items()}
         cells = (f"{w:.3f} ({w / widths['labels alone'] - 1:+.1%})" for w in widths.values())
         print(f"| {judge} | {' | '.join(cells)} |")
-    print("\n| Other figures | Lowest coverage | Mean |\n|---|---|---|")
-    by_name = {}
-    for key, share in (item for each in others for item in each.items()):
-        by_name.setdefault(key if isinstance(key, str) else key[0], []).append(share)
-    for name, shares in by_name.items():
-        print(f"| {name} | {min(shares):.1%} | {np.mean(shares):.1%} |")
+    other_figures(studies)
     if any(
         each["misjudge"][0] < (0.91 if s[3] == "clustered" else 0.93) for s, each in results.items()
     ):
@@ -253,4 +286,4 @@ def main(studies):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 2000)
+    (other_figures if sys.argv[2:] else main)(int([*sys.argv, 2000][1]), *sys.argv[2:])

@@ -6,12 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
+from misjudge.analysis.slices import Group, split
 from misjudge.core import Note
+from misjudge.data.coded import Coded
 from misjudge.data.importers import sheet_design
 from misjudge.data.importers.imported import Imported
-from misjudge.probes.measures import length_of
 from misjudge.stats import correction, weighting
-from misjudge.stats.correction import Bound, Codes, Fit, Mask, Sample
+from misjudge.stats.correction import Bound, Codes, Fit, Index, Mask, Sample
 from misjudge.stats.means import Floats
 from misjudge.stats.weighting import Selection
 
@@ -19,6 +20,8 @@ from misjudge.stats.weighting import Selection
 _FALSE_ALARMS = 0.01
 # Weights can't compensate if a larger share of the rows is in categories with no label.
 _MOST_UNLABELLED = 0.05
+# Each judge is tested against so many others, and not all, which would take quadratic time.
+_MOST_RIVALS = 4
 _QUARTERS = ("first", "second", "third", "last")
 _WEIGHTED = Note("labels_weighted", "The labels are weighted to make up for that.")
 DOUBTFUL = Note(
@@ -39,9 +42,12 @@ class Rows:
     # Unweighted counts over the labelled rows would mislead.
     is_uneven: bool = False
 
-    def where(self, kept: Mask) -> "Rows":
-        selection = self.selection and self.selection.where(kept)
-        return Rows(self.sample.where(kept), self.plain.where(kept), selection, self.is_uneven)
+    def where(self, kept: Index, mass: Floats | None = None) -> "Rows":
+        """`mass` is how much each kept row counts, if not all count alike."""
+        sample = self.sample.where(kept)
+        sample = sample if mass is None else replace(sample, mass=mass)
+        plain = replace(sample, weights=self.plain.weights[kept])
+        return Rows(sample, plain, self.selection and self.selection.where(kept), self.is_uneven)
 
     @property
     def bound(self) -> Bound | None:
@@ -56,10 +62,12 @@ class Rows:
 
     def labels_only(self) -> Fit | None:
         """None if the labelled rows were chosen by verdict, and one verdict has no label."""
-        verdicts = self.plain.verdicts
-        is_partial = set(verdicts[self.plain.labelled]) & {0, 1} < set(verdicts) & {0, 1}
-        if self.selection or (self.is_uneven and self.plain.has_binary_verdicts and is_partial):
+        if self.selection:
             return None
+        if self.is_uneven and self.plain.has_binary_verdicts:
+            sides = (self.plain.verdicts == side for side in (0, 1))
+            if any(own.any() and not self.plain.labelled[own].any() for own in sides):
+                return None
         return correction.labels_only(self.plain)
 
     def for_error_rates(self) -> Sample | None:
@@ -76,20 +84,27 @@ class Rows:
 class Labelling(Rows):
     """All the rows of one judge. Each array has an entry for each case, asked or not."""
 
-    data: Imported
+    cases: "Cases"
     judge: str
     asked: Mask
     # Each way in which the labelled rows differ from the rest, and what follows from it.
     imbalances: Mapping[Note, Note] = field(default_factory=dict)
 
-    @cached_property
-    def groups(self) -> list[tuple[dict[str, str], Mask]]:
-        """All the rows, and then each slice."""
-        found: list[tuple[dict[str, str], Mask]] = [({}, self.asked)]
-        for column, values in self.data.slice_arrays.items():
-            names = np.unique(values[self.asked])
-            found += [({column: str(name)}, self.asked & (values == name)) for name in names]
-        return found
+    @property
+    def data(self) -> Imported:
+        return self.cases.data
+
+    @property
+    def groups(self) -> Iterator[tuple[dict[str, str], Mask]]:
+        """The rows of `sliced`, as masks."""
+        return ((by, np.bincount(own, minlength=len(self.asked)) > 0) for by, own in self.sliced())
+
+    def sliced(self) -> Iterator[Group]:
+        """All the rows, then each slice, and then each cell of the crossed slices."""
+        rows, slices = np.flatnonzero(self.asked), self.data.slices
+        yield {}, rows
+        for names in (*zip(slices), *self.data.crossed):
+            yield from split({name: slices[name] for name in names}, rows)
 
     def warnings(self, *, uses_weights: bool) -> list[Note]:
         """A command that uses no weights must not say that the labels are weighted."""
@@ -106,7 +121,7 @@ class _Covariate:
     """Something that the labelled rows should have in the same proportions as all rows."""
 
     # Each row's category, and the words before and after a category in "rows with model = 'x'".
-    categories: np.ndarray
+    categories: Coded
     before: str
     after: str = ""
     can_weight: bool = True
@@ -114,22 +129,91 @@ class _Covariate:
     needs_own_labels: bool = False
 
 
-def labelling(data: Imported, judge: str) -> Labelling:
+@dataclass(frozen=True)
+class Cases:
+    """A data set, with what is worked out once for all its judges."""
+
+    data: Imported
+    _verdicts: dict[str, Coded] = field(default_factory=dict, init=False)
+
+    def verdicts(self, judge: str) -> Coded:
+        if judge not in self._verdicts:
+            self._verdicts[judge] = _verdicts(self.data, judge)
+        return self._verdicts[judge]
+
+    @cached_property
+    def by_rate(self) -> list[tuple[Mapping[str, str], "Cases"]]:
+        """The cases as each rate of the task reads them, after that rate's slice."""
+        data = self.data
+        return [
+            (where, self if task == data.task else Cases(replace(data, task=task)))
+            for where, task in data.task.rates
+        ]
+
+    @cached_property
+    def suspects(self) -> list[str]:
+        """The judges whose verdicts say most about which rows are labelled."""
+        judges = self.data.judges
+        if len(judges) <= _MOST_RIVALS + 1:
+            return judges
+        labelled = self.data.sample(judges[0]).labelled
+        scores = {j: weighting.dependence(self.verdicts(j).codes, labelled) for j in judges}
+        return sorted(judges, key=lambda judge: -scores[judge])[:_MOST_RIVALS]
+
+    def rivals(self, judge: str) -> list[str]:
+        """The judge and the suspects, in the order of the file."""
+        return sorted({judge, *self.suspects}, key=self.data.judges.index)
+
+    @cached_property
+    def flagged_by_any(self) -> Floats:
+        return weighting.by_any([self.data.sample(each).verdicts for each in self.data.judges])
+
+    @cached_property
+    def lengths(self) -> Floats:
+        return np.nan_to_num(self.data.lengths())
+
+    @cached_property
+    def slices(self) -> dict[str, Coded]:
+        """The slices, and the crossed ones as further slices."""
+        slices = self.data.slices
+        crossed = {", ".join(names): [slices[n] for n in names] for names in self.data.crossed}
+        return slices | {name: Coded.joined(own, ", ") for name, own in crossed.items()}
+
+    @cached_property
+    def pairings(self) -> Coded:
+        return sheet_design.coded_strata(self.data, self.data.judges[0])
+
+    @cached_property
+    def sides(self) -> Coded:
+        """The system on side a of each case, and after them those on side b."""
+        a, b = (self.data.coded(f"model_{side}", "--map") for side in "ab")
+        return Coded.of([*a.names, *b.names], np.concatenate([a.codes, len(a.names) + b.codes]))
+
+
+def labellings(data: Imported) -> Iterator[Labelling]:
+    """The rows of each judge."""
+    cases = Cases(data)
+    return (labelling(cases, judge) for judge in data.judges)
+
+
+def labelling(cases: Cases, judge: str) -> Labelling:
+    data = cases.data
     sample, asked, selection = data.sample(judge), data.asked(judge), None
-    if data.task.is_binary:
-        verdicts = [data.sample(each).verdicts[asked] for each in data.judges]
-        if found := weighting.selection(verdicts, sample.labelled[asked]):
+    if data.task.is_binary and sample.labelled.any():
+        verdicts = [data.sample(each).verdicts[asked] for each in cases.rivals(judge)]
+        candidates = [*verdicts, cases.flagged_by_any[asked]]
+        if found := weighting.selection(candidates, sample.labelled[asked], len(data.judges)):
             selection = replace(found, verdicts=_expanded(found.verdicts, asked, np.nan))
-    rows = Labelling(sample, sample, selection, data=data, judge=judge, asked=asked)
+    rows = Labelling(sample, sample, selection, cases=cases, judge=judge, asked=asked)
     # The sampling frame: the rows that the labelled ones represent.
     frame = asked & selection.chosen if selection else asked
     if data.has_two_systems:
-        pairings = np.array(sheet_design.strata(data, data.judges[0]))
-        frame = asked & np.isin(pairings, pairings[sample.labelled])
+        pairings = cases.pairings.codes
+        frame = asked & (np.bincount(pairings, sample.labelled)[pairings] > 0)
     labelled = sample.labelled[frame]
     if labelled.any() and not labelled.all():
         rows = _weighted(rows, frame)
-    is_weighted = len(set(rows.plain.weights[sample.labelled].round(9))) > 1
+    is_weighted = len(np.unique(rows.plain.weights[sample.labelled].round(9))) > 1
     is_unusable = UNUSABLE in rows.imbalances.values()
     return replace(rows, is_uneven=bool(selection) or is_weighted or is_unusable)
 
@@ -144,10 +228,12 @@ def _weighted(rows: Labelling, frame: Mask) -> Labelling:
     """Tests each covariate, and rakes the weights on those that are out of balance."""
     sample, has_weights = rows.sample.where(frame), rows.data.sampling.has_weights
     covariates, margins, imbalances = list(_covariates(rows, frame)), list[Codes](), {}
+    # The suspects were picked from all the judges, so each of those counts as a test.
+    tests = len(covariates) + len(rows.data.judges) - len(rows.cases.rivals(rows.judge))
     for covariate in covariates:
-        names, codes = np.unique(covariate.categories[frame], return_inverse=True)
+        names, codes = covariate.categories.names, covariate.categories.codes[frame]
         found = weighting.imbalance(codes, sample)
-        if found.chance * len(covariates) >= _FALSE_ALARMS:
+        if found.chance * tests >= _FALSE_ALARMS:
             continue
         result = DOUBTFUL
         lacks_labels = weighting.unlabelled_share(codes, sample.labelled) > _MOST_UNLABELLED
@@ -178,47 +264,49 @@ def _weighted(rows: Labelling, frame: Mask) -> Labelling:
 
 def _slice_cells(rows: Labelling, frame: Mask) -> Iterator[Codes]:
     """Slices are always weighted: errors differ by slice, and a mild imbalance passes any test."""
-    labelled, verdicts = rows.sample.labelled[frame], _verdicts(rows.data, rows.judge)[frame]
-    if len(rows.data.task.rates) > 1:
+    data, labelled = rows.data, rows.sample.labelled[frame]
+    verdicts = rows.cases.verdicts(rows.judge).codes[frame]
+    if len(data.task.rates) > 1:
         # With the verdicts' shares as weights, the corrected shares of the classes add up to 1.
-        yield np.unique(verdicts, return_inverse=True)[1]
-    for values in rows.data.slice_arrays.values():
-        both = np.char.add(np.char.add(values[frame], "\n"), verdicts)
-        choices = (np.unique(each, return_inverse=True)[1] for each in (both, values[frame]))
+        yield verdicts
+    for own in (each.codes[frame] for each in rows.cases.slices.values()):
+        choices = (own * (verdicts.max() + 1) + verdicts, own)
         yield from [codes for codes in choices if weighting.has_enough_labels(codes, labelled)][:1]
 
 
-def _verdicts(data: Imported, judge: str) -> np.ndarray:
+def _verdicts(data: Imported, judge: str) -> Coded:
     if not data.task.is_pair:
-        return np.array(sheet_design.strata(data, judge))
+        return sheet_design.coded_strata(data, judge)
     shares = data.sample(judge).verdicts
-    outcomes = [shares > 0.5, shares < 0.5, shares == 0.5]
-    return np.select(outcomes, ["a", "b", "tie"], sheet_design.NO_VERDICT)
+    codes = np.select([shares > 0.5, shares < 0.5, shares == 0.5], [0, 1, 2], 3)
+    return Coded.of(["a", "b", "tie", sheet_design.NO_VERDICT], codes)
 
 
 def _covariates(rows: Labelling, frame: Mask) -> Iterator[_Covariate]:
     """Those that weights can balance come first, since the others often follow from them."""
-    data, own = rows.data, _verdicts(rows.data, rows.judge)
+    data, cases, shares = rows.data, rows.cases, rows.sample.verdicts
     if data.has_two_systems:
-        yield _Covariate(np.array(sheet_design.strata(data, rows.judge)), "of ")
-        a, b = (data.column(f"model_{side}", "--map") for side in "ab")
-        winners = np.select([own == "a", own == "b"], [a, b], "no one")
+        yield _Covariate(cases.pairings, "of ")
+        names, sides = cases.sides.names, list(cases.sides.codes.reshape(2, -1))
+        winners = Coded.of(
+            [*names, "no one"], np.select([shares > 0.5, shares < 0.5], sides, len(names))
+        )
         yield _Covariate(winners, "that it gives to ", needs_own_labels=True)
     # A yes or a no with no label is counted as judged, and the interval allows for that.
+    own = cases.verdicts(rows.judge)
     yield _Covariate(own, "whose verdict is '", "'", needs_own_labels=not data.task.is_binary)
-    for other in (each for each in data.judges if each != rows.judge):
-        yield _Covariate(_verdicts(data, other), f"whose verdict by {other} is '", "'")
-    for column, values in data.slice_arrays.items():
+    for other in (each for each in cases.rivals(rows.judge) if each != rows.judge):
+        yield _Covariate(cases.verdicts(other), f"whose verdict by {other} is '", "'")
+    for column, values in cases.slices.items():
         yield _Covariate(values, f"with {column} = '", "'")
-    numbers = zip(*(data.values(rows.judge, key) for key in ("score", "probability")), strict=True)
-    scores = np.array([score or probability or 0 for score, probability in numbers], dtype=float)
-    lengths = np.array([length_of(case) or 0 for case in data.dataset.cases])
-    for values, words, can_weight in (
-        (scores, "by the judge's score", True),
-        (lengths, "by length", False),
-        (np.arange(len(own)), "of the file", False),
+    score, probability = (
+        np.nan_to_num(data.numbers(rows.judge, key)) for key in ("score", "probability")
+    )
+    for numbers, words, can_weight in (
+        (np.where(score != 0, score, probability), "by the judge's score", True),
+        (cases.lengths, "by length", False),
+        (np.arange(len(data)), "of the file", False),
     ):
-        if np.ptp(values[frame]):
-            cuts = np.quantile(values[frame], [0.25, 0.5, 0.75])
-            quarters = np.array(_QUARTERS)[np.searchsorted(cuts, values)]
-            yield _Covariate(quarters, "in the ", f" quarter {words}", can_weight)
+        if np.ptp(inside := numbers[frame]):
+            codes = np.searchsorted(np.quantile(inside, [0.25, 0.5, 0.75]), numbers)
+            yield _Covariate(Coded.of(_QUARTERS, codes), "in the ", f" quarter {words}", can_weight)

@@ -1,6 +1,6 @@
 """Ranks systems: by the Bradley-Terry model for pairs, and otherwise by their rates or means."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, pairwise
 from typing import Literal
@@ -9,18 +9,23 @@ import numpy as np
 
 from misjudge.analysis import rates
 from misjudge.analysis.labelling import Labelling, Rows
+from misjudge.analysis.matching import Design, Matching
+from misjudge.analysis.slices import split
 from misjudge.core import Note
-from misjudge.probes.measures import Measure, longer_by
-from misjudge.stats import bradley_terry, correction, standings
+from misjudge.core.text import listing, named_slices
+from misjudge.data.coded import Coded
+from misjudge.probes.measures import Measure
+from misjudge.stats import bradley_terry
 from misjudge.stats.bradley_terry import Games, Strengths
-from misjudge.stats.correction import Mask
-from misjudge.stats.estimate import ALPHA, Estimate
+from misjudge.stats.correction import Codes, Fit, Mask
 from misjudge.stats.means import Floats
+from misjudge.stats.standings import Standings
 
 Basis = Literal["raw", "length_controlled", "labels_only", "corrected"]
 # With more systems, only neighbours in rank are compared.
 MOST_COMPARED = 12
 _MOST_MISSING = 0.05
+_MOST_NAMED = 5
 # In standard deviations of the difference in length, and as a share of the pairs.
 _NEARLY_EQUAL, _FEW_ALIKE = 0.25, 0.05
 _NOTES = {
@@ -31,6 +36,15 @@ _NOTES = {
     "pairs_without_systems": "{count:,} pairs don't name two different systems, and are left out.",
     "systems_disconnected": "The systems fall into {count} groups that never met, even through "
     "others. Each group is ranked by itself.",
+    "models_in_groups": "Nothing was met by all the models, so only those that share something are "
+    "ranked together.{left_out}",
+    "differences_on_shared": "Each difference rests on all that those two models share. The rates "
+    "by model are over all their rows, and can't be compared.",
+    "slices_on_shared": "In the rankings for {slices}, the systems are compared only on what they "
+    "share there.",
+    "order_reversed": "Among rows with the same {column}, {second} is not below {first}. The "
+    "ranking doesn't hold {column} fixed, since it may be an outcome. If it is set before the "
+    "model responds, use the rankings by {column}.",
     "too_few_verdicts": "Too many verdicts are missing to rank all the systems by the judge.",
     "not_alpaca_eval_length_control": "The rates at equal length are not AlpacaEval's "
     "length-controlled win rates, which also use its fitted difficulties and its regularisation.",
@@ -42,6 +56,11 @@ _NOTES = {
     "pairings_unlabelled": "{count:,} pairings of systems have no label, so the corrected ranking "
     "leaves their games out.",
 }
+# The notes that say what a ranking rests on.
+BASIS_NOTES = (
+    *("compared_on_shared", "compared_at_one_mix", "questions_unshared", "nothing_shared"),
+    *("models_in_groups", "differences_on_shared", "order_reversed"),
+)
 
 
 @dataclass(frozen=True)
@@ -90,6 +109,7 @@ class Ranker:
         self.rankings: list[Ranking] = []
         self.measures: list[rates.SlicedMeasure] = []
         self.notes: list[Note] = []
+        self._matched_slices: list[str] = []
         data = rows.data
         if rows.sample.games is not None:
             self._note("wins_weighted")
@@ -99,6 +119,9 @@ class Ranker:
             "model" in data.columns.of_field and data.task.has_direction and not data.task.compares
         ):
             self._rank_singles()
+        if names := self._matched_slices:
+            more = [f"{len(names) - _MOST_NAMED} more"] * (len(names) > _MOST_NAMED)
+            self._note("slices_on_shared", slices="; ".join(names[:_MOST_NAMED] + more))
         if self.rankings and (lost := np.mean(~rows.sample.judged[rows.asked])) > _MOST_MISSING:
             self._note("ranking_omits_missing", share=lost)
 
@@ -109,66 +132,172 @@ class Ranker:
         self,
         where: tuple[Mapping[str, str], int, Basis],
         systems: Sequence[str],
-        estimates: Sequence[Estimate],
-        correlation: Floats,
+        standings: Standings,
         fit: Strengths | None = None,
+        of_two: Callable[[int, int], Standings] | None = None,
     ) -> None:
-        data, ranks = self._rows.data, standings.ranks(estimates, correlation)
+        """`of_two` gives two systems' figures, if their difference rests on other rows."""
+        data, ranks, least = self._rows.data, standings.ranks(), standings.lower_bounds()
         order = sorted(range(len(systems)), key=lambda i: (ranks[i][0], systems[i]))
-        shown, places, leads = [rates.on_scale(each, data.task) for each in estimates], [], []
+        places, leads = [], []
         for i in order:
-            numbers = shown[i].value, *shown[i].interval(), shown[i].n
+            shown = rates.on_scale(standings.estimates[i], data.task)
             strength = (float(fit.values[i]), *fit.interval(i)) if fit else None
+            numbers = shown.value, *shown.interval(), shown.n
             places.append(Place(systems[i], *numbers, *ranks[i], strength))
-        least = data.task.span * standings.difference_lower_bounds(estimates, correlation, ALPHA)
         for i, j in combinations(order, 2) if len(order) <= MOST_COMPARED else pairwise(order):
-            ends = float(least[i, j]), -float(least[j, i])
-            leads.append(Lead((systems[i], systems[j]), shown[i].value - shown[j].value, *ends))
-        own = (self._rows.judge, data.name, data.criterion)
-        self.rankings.append(Ranking(*own, *where, places, leads))
+            own, a, b = (of_two(i, j), 0, 1) if of_two else (standings, i, j)
+            ends = own.lower_bounds() if of_two else least
+            lead = own.estimates[a].value - own.estimates[b].value, ends[a, b], -ends[b, a]
+            leads.append(Lead((systems[i], systems[j]), *(data.task.span * float(x) for x in lead)))
+        run = (self._rows.judge, data.name, data.criterion)
+        self.rankings.append(Ranking(*run, *where, places, leads))
 
     def _rank_singles(self) -> None:
         rows = self._rows
-        models = np.array(rows.data.column("model", "--map"))
-        for by, members in rows.groups:
-            systems = [str(name) for name in np.unique(models[members]) if name]
-            own = [rows.where(members & (models == name)) for name in systems]
-            fits: dict[Basis, list[correction.Fit | None]] = {
-                "raw": [correction.raw(each.sample) for each in own]
-            }
-            # Labels of one verdict alone give only bounds, which can't be ranked.
-            if self._with_labels and not rows.selection:
-                fits["labels_only"] = [each.labels_only() for each in own]
-                fits["corrected"] = [each.corrected() for each in own]
-            for basis, found in fits.items():
-                known = [fit for fit in found if fit]
-                if len(known) == len(systems) > 1:
-                    estimates = [fit.estimate for fit in known]
-                    self._add((by, 1, basis), systems, estimates, standings.correlations(known))
-                elif basis == "corrected" and not by and len(systems) > 1:
-                    lacking = (name for name, fit in zip(systems, found, strict=True) if not fit)
-                    self._note("systems_unlabelled", systems=", ".join(lacking))
+        models = rows.data.slices.get("model") or rows.data.coded("model", "--map")
+        design = Design.of(rows, "model")
+        for by, members in rows.sliced():
+            found = split({"model": models}, members)
+            of_model = {name["model"]: own for name, own in found if name["model"]}
+            if len(of_model) < 2:
+                continue
+            names, groups = list(of_model), list(of_model.values())
+            matching = Matching(rows, groups, design)
+            subsets = matching.subsets(MOST_COMPARED)
+            for group, subset in enumerate(subsets, start=1):
+                self._rank_subset((by, group), [names[i] for i in subset], matching, subset)
+            self._note_matching(by, names, matching, subsets)
+            if not by and subsets and not matching.is_balanced:
+                self._note("differences_on_shared")
+            if not by:
+                self._note_reversals(names, groups, design)
+
+    def _rank_subset(
+        self,
+        where: tuple[Mapping[str, str], int],
+        systems: Sequence[str],
+        matching: Matching,
+        subset: Sequence[int],
+    ) -> None:
+        bases: list[Basis] = ["raw"]
+        # Labels of one verdict alone give only bounds, which can't be ranked.
+        if self._with_labels and not self._rows.selection:
+            bases += "labels_only", "corrected"
+        for basis in bases:
+            fits = matching.fits(subset, basis)
+
+            def of_two(
+                i: int, j: int, basis: Basis = basis, fits: Sequence[Fit | None] = fits
+            ) -> Standings:
+                own = matching.fits((subset[i], subset[j]), basis)
+                return Standings.of([*filter(None, own if all(own) else (fits[i], fits[j]))])
+
+            if all(fits):
+                standings = Standings.of([*filter(None, fits)])
+                self._add(
+                    (*where, basis),
+                    systems,
+                    standings,
+                    None,
+                    None if matching.is_balanced else of_two,
+                )
+            elif basis == "corrected" and not where[0]:
+                lacking = (name for name, fit in zip(systems, fits, strict=True) if not fit)
+                self._note("systems_unlabelled", systems=", ".join(lacking))
+
+    def _note_matching(
+        self,
+        by: Mapping[str, str],
+        names: Sequence[str],
+        matching: Matching,
+        subsets: Sequence[Sequence[int]],
+    ) -> None:
+        if by:
+            if subsets and not matching.is_balanced:
+                self._matched_slices.append(", ".join(named_slices(by)))
+        elif not subsets or len(subsets[0]) == len(names):
+            self.notes += matching.notes(range(len(names)), "models")
+        else:
+            alone = [name for i, name in enumerate(names) if not any(i in own for own in subsets)]
+            self._note(
+                "models_in_groups", left_out=f" That leaves out {listing(alone)}." if alone else ""
+            )
+            for group, subset in enumerate(subsets, start=1):
+                self.notes += matching.notes(subset, f"models of group {group}")
+
+    def _note_reversals(self, names: list[str], groups: Sequence[Codes], design: Design) -> None:
+        """Simpson's paradox, in a slice that the ranking can't take to be part of the design."""
+        rows = self._rows
+        clear = [d for r in self.rankings if r.basis == "raw" for d in r.differences if d.low > 0]
+        for column, values in rows.data.slices.items() if clear else ():
+            if column in ("model", *design.conditions, *design.topics):
+                continue
+            finer = Design({**design.conditions, column: values}, {}, questions="ignored")
+            matching = Matching(rows, groups, finer)
+            for first, second in (lead.systems for lead in clear):
+                fits = matching.fits((names.index(first), names.index(second)), "raw")
+                found = [fit.estimate.value for fit in fits if fit]
+                if len(found) == 2 and found[0] <= found[1]:
+                    self._note("order_reversed", column=column, first=first, second=second)
+                    break
 
     def _rank_pairs(self) -> None:
         rows, data = self._rows, self._rows.data
-        sides = np.array([data.column(f"model_{side}", "--map") for side in "ab"])
-        is_game = (sides[0] != sides[1]) & (sides != "").all(axis=0)
+        names, (a, b) = rows.cases.sides.names, rows.cases.sides.codes.reshape(2, -1)
+        is_named = np.array(list(map(bool, names)))
+        is_game = (a != b) & is_named[a] & is_named[b]
         if left_out := int((rows.asked & ~is_game).sum()):
             self._note("pairs_without_systems", count=left_out)
-        lengths = np.array([longer_by(case, "a") for case in data.dataset.cases], dtype=float)
-        for by, members in rows.groups:
-            parts = list(_connected(sides, members & is_game))
+        lengths = data.lengths("a") - data.lengths("b")
+        for by, members in rows.sliced():
+            members = members[is_game[members]]
+            of_game = bradley_terry.groups(a[members], b[members], len(names))[a[members]]
+            parts = [members[of_game == group] for group in np.flatnonzero(np.bincount(of_game))]
             if len(parts) > 1 and not by:
                 self._note("systems_disconnected", count=len(parts))
             for group, kept in enumerate(parts, start=1):
-                names, codes = np.unique(sides[:, kept], return_inverse=True)
-                a, b = codes.reshape(2, -1)
-                games = Games(a, b, len(names), rows.sample.where(kept))
-                self._rank_group(by, group, list(map(str, names)), games, lengths[kept])
+                sides = Coded.of(names, np.concatenate([a[kept], b[kept]]))
+                own_a, own_b = sides.codes.reshape(2, -1)
+                games = Games(own_a, own_b, len(sides.names), rows.sample.where(kept))
+                shared = self._on_shared_questions(by, sides.names, games, kept)
+                equal_lengths = None
+                if shared.any():
+                    ranked = games.where(shared), lengths[kept][shared]
+                    equal_lengths = self._rank_group(by, group, sides.names, *ranked)
+                self._add_head_to_head(by, sides.names, games, equal_lengths)
+
+    def _on_shared_questions(
+        self, by: Mapping[str, str], systems: Sequence[str], games: Games, kept: Codes
+    ) -> Mask:
+        """Systems that met only one baseline are ranked on the questions that all of them met."""
+        played = np.bincount(np.concatenate([games.a, games.b]))
+        if games.systems < 3 or played.max() < len(kept):
+            return np.ones(len(kept), bool)
+        rivals = np.zeros(len(self._rows.asked), np.intp)
+        rivals[kept] = games.a + games.b - played.argmax()
+        groups = [own for _, own in split({"": Coded(rivals, systems)}, kept)]
+        design = replace(Design.of(self._rows, "model_a"), topics={})
+        matching, everyone = Matching(self._rows, groups, design), range(len(groups))
+        is_shared = np.zeros(len(rivals), bool)
+        for part in matching.parts(everyone):
+            is_shared[part.rows] = True
+        if not by:
+            notes = matching.notes(everyone, "systems that met the baseline")
+            self.notes += (note for note in notes if note.code != "compared_at_one_mix")
+        elif not is_shared[kept].all():
+            self._matched_slices.append(", ".join(named_slices(by)))
+        return is_shared[kept]
 
     def _rank_group(
-        self, by: Mapping[str, str], group: int, systems: list[str], games: Games, lengths: Floats
-    ) -> None:
+        self,
+        by: Mapping[str, str],
+        group: int,
+        systems: Sequence[str],
+        games: Games,
+        lengths: Floats,
+    ) -> Strengths | None:
+        """Returns the strengths at equal length."""
         raw, equal_lengths = bradley_terry.raw(games), bradley_terry.raw(games, lengths)
         fits: dict[Basis, Strengths | None] = {"raw": raw, "length_controlled": equal_lengths}
         if self._with_labels:
@@ -176,14 +305,23 @@ class Ranker:
             fits["corrected"] = bradley_terry.corrected(games)
         for basis, fit in fits.items():
             if fit:
-                self._add((by, group, basis), systems, *fit.win_rates(), fit)
+                self._add((by, group, basis), systems, fit.win_rates(), fit)
         if not by and equal_lengths:
             self._note_lengths(lengths)
         if not by and not raw:
             self._note("too_few_verdicts")
         if not by and self._with_labels:
             self._note_labels(systems, games, is_ranked=bool(fits["corrected"]))
-        met = np.unique(games.pairs)
+        return equal_lengths
+
+    def _add_head_to_head(
+        self,
+        by: Mapping[str, str],
+        systems: Sequence[str],
+        games: Games,
+        equal_lengths: Strengths | None,
+    ) -> None:
+        met = np.flatnonzero(np.bincount(games.pairs))
         if len(met) <= max(MOST_COMPARED * (MOST_COMPARED - 1) // 2, games.systems):
             for own in (games.where(games.pairs == pair) for pair in met):
                 found = self._head_to_head(systems, own, equal_lengths)
@@ -203,7 +341,7 @@ class Ranker:
             largest = np.bincount(parts).argmax()
             lacking = (name for name, part in zip(systems, parts, strict=True) if part != largest)
             self._note("systems_unlabelled", systems=", ".join(lacking))
-        elif count := len(np.unique(games.pairs)) - len(np.unique(labelled.pairs)):
+        elif count := len(np.setdiff1d(games.pairs, labelled.pairs)):
             self._note("pairings_unlabelled", count=count)
 
     def _head_to_head(
@@ -222,14 +360,3 @@ class Ranker:
             found.append(Measure("length_controlled_rate", equal_lengths.chance(system, opponent)))
         names = {"system": systems[system], "opponent": systems[opponent]}
         return [replace(measure, slice=names) for measure in found]
-
-
-def _connected(sides: np.ndarray, members: Mask) -> Iterator[Mask]:
-    """The games of each group of systems that have met, at least through others."""
-    if not members.any():
-        return
-    names, codes = np.unique(sides[:, members], return_inverse=True)
-    a, b = codes.reshape(2, -1)
-    of_game = np.full(len(members), -1)
-    of_game[members] = bradley_terry.groups(a, b, len(names))[a]
-    yield from (of_game == group for group in range(of_game.max() + 1))

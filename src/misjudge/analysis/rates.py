@@ -5,20 +5,21 @@ All of it works on `VerdictKind.share`, so a kind whose share is "this class" gi
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from misjudge.analysis.labelling import DOUBTFUL, Labelling, Rows, labelling
 from misjudge.analysis.recorded_probes import analysis
 from misjudge.core import Note, VerdictKind, join_notes
+from misjudge.data.coded import Coded
 from misjudge.data.importers.imported import Imported
 from misjudge.data.names import plain_name
 from misjudge.probes.base import Metric
 from misjudge.probes.measures import Measure
 from misjudge.stats import attempts, correction
-from misjudge.stats.correction import Codes, Fit, Mask, Sample
+from misjudge.stats.correction import Codes, Fit, Sample, renumbered
 from misjudge.stats.estimate import Estimate, rescaled
-from misjudge.stats.means import cluster_codes
 
 METRICS = {
     "raw_rate": Metric("The rate by the judge's verdicts"),
@@ -28,6 +29,10 @@ METRICS = {
     "labels_only_mean": Metric("The mean of the labels alone", "number"),
     "corrected_mean": Metric("The mean by the judge's scores, corrected with the labels", "number"),
     "length_controlled_rate": Metric("The judge's win rate if the responses were equally long"),
+    "raw_difference": Metric("One value of a crossed column minus another, as judged", "number"),
+    "corrected_difference": Metric(
+        "One value of a crossed column minus another, corrected", "number"
+    ),
     "precision": Metric("Of the rows that it calls yes, those that are"),
     "false_positive_rate": Metric("Of all the rows that are no, those that it calls yes"),
     "false_negative_rate": Metric("Of all the rows that are yes, those that it calls no"),
@@ -126,11 +131,10 @@ def _error_rates(rows: Rows) -> Iterator[Measure]:
 
 def measures(rows: Labelling, *, with_labels: bool) -> Iterator[SlicedMeasure]:
     """Every rate of the task, overall and in each slice."""
-    data = rows.data
-    for where, task in data.task.rates:
-        own = rows if task == data.task else labelling(replace(data, task=task), rows.judge)
+    for where, cases in rows.cases.by_rate:
+        own, task = rows if cases is rows.cases else labelling(cases, rows.judge), cases.data.task
         doubt = DOUBT if DOUBTFUL in own.imbalances.values() else None
-        for by, members in own.groups:
+        for by, members in own.sliced():
             part = own.where(members)
             found = list(estimates(part, task, with_labels=with_labels))
             if with_labels and task.is_binary:
@@ -143,8 +147,12 @@ def measures(rows: Labelling, *, with_labels: bool) -> Iterator[SlicedMeasure]:
 
 
 def _unlabelled_slices(rows: Labelling) -> Note | None:
-    empty = (by for by, members in rows.groups if not rows.sample.labelled[members].any())
-    if not (names := [f"{column} = {value}" for by in empty for column, value in by.items()]):
+    labelled, names = np.flatnonzero(rows.sample.labelled & rows.asked), []
+    for column, own in rows.cases.slices.items():
+        has_none = np.bincount(own.codes[labelled], minlength=len(own.names)) == 0
+        has_rows = np.bincount(own.codes, rows.asked) > 0
+        names += [f"{column} = {name}" for name in compress(own.names, has_none & has_rows)]
+    if not names:
         return None
     more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
     text = "There is no label for {slices}, so the total borrows the other rows' correction there."
@@ -162,14 +170,15 @@ def grouped_by(data: Imported, any_of: Sequence[str]) -> list[str]:
 
 def behaviours(data: Imported, any_of: Sequence[str]) -> Codes:
     """The group of each try."""
-    columns = [data.column(name, "--any-of") for name in grouped_by(data, any_of)]
-    return cluster_codes(["\n".join(values) for values in zip(*columns, strict=True)])
+    columns = [data.coded(name, "--any-of") for name in grouped_by(data, any_of)]
+    # In the order of their names, which a sheet's draw depends on.
+    return Coded.joined(columns, "\n").codes
 
 
 def any_of_measures(rows: Labelling, any_of: Sequence[str]) -> Iterator[SlicedMeasure]:
     codes = behaviours(rows.data, any_of)
-    for by, members in rows.groups:
-        own, groups = rows.where(members), np.unique(codes[members], return_inverse=True)[1]
+    for by, members in rows.sliced():
+        own, groups = rows.where(members), renumbered(codes[members])
         tries = np.bincount(groups)
         count = f"{tries.min()} to {tries.max()}" if np.ptp(tries) else str(tries[0])
         raw = correction.raw(attempts.by_behaviour(own.sample, groups))
@@ -182,16 +191,17 @@ def any_of_measures(rows: Labelling, any_of: Sequence[str]) -> Iterator[SlicedMe
             yield by, _corrected(attempts.corrected(sample, groups, _design(rows, any_of, members)))
 
 
-def _design(rows: Labelling, any_of: Sequence[str], members: Mask) -> attempts.Design:
+def _design(rows: Labelling, any_of: Sequence[str], members: Codes) -> attempts.Design:
     data, selection = rows.data, rows.selection
     is_drawn_alike = grouped_by(data, data.sampling.any_of) == grouped_by(data, any_of)
     drawn = data.drawn_rows if is_drawn_alike else None
-    slices = () if data.sampling.weights else data.slice_arrays.values()
+    slices = () if data.sampling.has_weight_column else rows.cases.slices.values()
+    judges = [data.sample(judge).verdicts for judge in rows.cases.rivals(rows.judge)]
     return attempts.Design(
-        judges=[data.sample(judge).verdicts[members] for judge in data.judges],
+        judges=[each[members] for each in (*judges, rows.cases.flagged_by_any)],
         flags=selection.verdicts[members] if selection and selection.bound == "lower" else None,
         drawn=None if drawn is None else drawn[members],
-        slices=[cluster_codes(own[members].tolist()) for own in slices],
+        slices=[own.codes[members] for own in slices],
     )
 
 

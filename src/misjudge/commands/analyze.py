@@ -6,7 +6,7 @@ from dataclasses import replace
 from misjudge.analysis import replacement
 from misjudge.analysis.evidence import probe_evidence
 from misjudge.analysis.findings import Evidence, Figure, decide, finding_of, undecided
-from misjudge.analysis.labelling import Labelling, labelling
+from misjudge.analysis.labelling import Labelling, labellings
 from misjudge.analysis.recorded_probes import ALL_JUDGES, PANEL, POSITION, between_judges
 from misjudge.analysis.shared_labels import SharedLabels
 from misjudge.analysis.study import study
@@ -53,9 +53,9 @@ def analyze(options: AnalyzeOptions) -> Report:
     """
     settings, builder = read_settings(options.tolerance, []), ReportBuilder(options)
     runs = [
-        (labelling(data, judge), *probe_evidence(data, judge))
+        (rows, *probe_evidence(data, rows.judge))
         for data in builder.datasets
-        for judge in data.judges
+        for rows in labellings(data)
     ]
     # Each judge's figures are one family of tests, across its data sets.
     families: dict[str, list[Figure]] = {}

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from misjudge.analysis import rates
 from misjudge.analysis.evidence import verdict_evidence
-from misjudge.analysis.labelling import UNUSABLE, Labelling, labelling
+from misjudge.analysis.labelling import UNUSABLE, Labelling, labellings
 from misjudge.commands.options import CorrectOptions, takes
 from misjudge.commands.recorded import ReportBuilder
 from misjudge.commands.report import Report
@@ -28,7 +28,7 @@ def correct(options: CorrectOptions) -> Report:
     builder.check_one_scale()
     if not builder.how.any_of and len(builder.datasets) == 1:
         builder.how = replace(builder.how, any_of=builder.datasets[0].sampling.any_of)
-    for rows in (labelling(data, judge) for data in builder.datasets for judge in data.judges):
+    for rows in (each for data in builder.datasets for each in labellings(data)):
         is_usable = UNUSABLE not in rows.imbalances.values()
         has_labels = is_usable and bool(rows.sample.labelled[rows.asked].any())
         notes = [

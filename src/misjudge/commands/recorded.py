@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from misjudge.analysis import rates, totals
+from misjudge.analysis import crossed, rates, totals
 from misjudge.analysis.evidence import to_table, verdict_evidence
 from misjudge.analysis.findings import Evidence, finding_of
 from misjudge.analysis.labelling import Labelling
@@ -113,6 +113,7 @@ class ReportBuilder(Recorded):
         # Among many systems, the win rate of whichever is listed as a means nothing.
         if not rows.data.has_two_systems:
             found += rates.measures(rows, with_labels=with_labels)
+            found += crossed.differences(rows, with_labels=with_labels)
         if self.how.any_of:
             found += rates.any_of_measures(rows, self.how.any_of)
         for by, measure in (*found, *ranker.measures):

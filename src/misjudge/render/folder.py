@@ -7,7 +7,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from misjudge.core.trial_table import TrialTable
-from misjudge.render import ci, plots
+from misjudge.render import ci, crossed, plots
 from misjudge.render.page import render_page
 from misjudge.results import frame, storage
 from misjudge.results.files import as_json, check_folder, check_not_made_by, write_all
@@ -27,6 +27,7 @@ def write_report(report: ReportData, folder: Path) -> None:
         storage.REPORT_FILE: as_json(storage.to_dict(report, view.conclusion), indent=1),
         "findings.csv": frame.as_csv(frame.COLUMNS, map(frame.as_row, report.findings)),
         **dict(_plot_files(view)),
+        **crossed.files(view),
         **view.own_files(folder),
         **(ci.files(report) if view.has_gate else {}),
     }
@@ -34,8 +35,8 @@ def write_report(report: ReportData, folder: Path) -> None:
     if view.has_trials:
         lines = TrialTable.from_lines(report.trials).json_lines()
         contents = {storage.TRIALS_FILE: lines, **contents}
-    stale = {"report.junit.xml", "report.md", *_earlier_plots(folder)} - contents.keys()
-    write_all(check_folder(folder), contents, stale)
+    earlier = {"report.junit.xml", "report.md", *_earlier_plots(folder), *_earlier_tables(folder)}
+    write_all(check_folder(folder), contents, earlier - contents.keys())
 
 
 def _plot_files(view: View) -> Iterator[tuple[str, str]]:
@@ -54,3 +55,9 @@ def _earlier_plots(folder: Path) -> Iterator[str]:
         with suppress(OSError):
             if _SIGNATURE.encode() in path.read_bytes():
                 yield f"plots/{path.name}"
+
+
+def _earlier_tables(folder: Path) -> Iterator[str]:
+    with suppress(OSError):
+        if (folder / crossed.LATEX).read_bytes().startswith(crossed.SIGNATURE.encode()):
+            yield from crossed.FILES

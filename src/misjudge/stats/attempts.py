@@ -29,7 +29,7 @@ class Corrected:
 class Design:
     """How the tries came to be labelled. Each array has an entry for each try."""
 
-    # All the judges' verdicts, and those that chose the tries if they are another judge's.
+    # The verdicts that may have chosen the tries, and those that did if they are another judge's.
     judges: Sequence[Floats] = ()
     flags: Floats | None = None
     # The labelled tries of a sheet that sampled whole behaviours.
@@ -48,7 +48,9 @@ def _any(verdicts: Floats, groups: Codes) -> Floats:
 
 
 def _first_rows(groups: Codes) -> Codes:
-    return np.unique(groups, return_index=True)[1]
+    first = np.full(groups.max() + 1, len(groups))
+    np.minimum.at(first, groups, np.arange(len(groups)))
+    return first
 
 
 def by_behaviour(sample: Sample, groups: Codes) -> Sample:
@@ -80,7 +82,7 @@ def corrected(sample: Sample, groups: Codes, design: Design) -> Corrected | None
     touched, complete = _count(groups, sample.labelled) > 0, _count(groups, ~sample.labelled) == 0
     if design.drawn is None and complete.any() and (touched & ~complete).sum() <= _MAX_UNFINISHED:
         judges = [_any(each, groups) for each in design.judges or [sample.verdicts]]
-        return from_labels_of(complete, selection(judges, complete))
+        return from_labels_of(complete, selection(judges, complete, max(len(judges) - 1, 1)))
     flags = sample.verdicts if design.flags is None else design.flags
     flagged = Selection("lower", _any(flags, groups))
     touched = _count(groups, sample.labelled & (flags == 1)) > 0

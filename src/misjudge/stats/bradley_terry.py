@@ -17,6 +17,7 @@ from misjudge.stats.estimate import (
     z_quantile,
 )
 from misjudge.stats.means import Floats, kish
+from misjudge.stats.standings import Standings
 
 # In log-odds. An unbeaten system's strength is unbounded, and is capped here.
 _MAX_STRENGTH = 15.0
@@ -44,7 +45,7 @@ class Games:
 
     @property
     def is_connected(self) -> bool:
-        return len(set(groups(self.a, self.b, self.systems))) == 1
+        return not groups(self.a, self.b, self.systems).any()
 
 
 @dataclass(frozen=True)
@@ -62,8 +63,8 @@ class Strengths:
         ends = self.smoothed[system] - half, self.values[system], self.smoothed[system] + half
         return float(min(ends)), float(max(ends))
 
-    def win_rates(self) -> tuple[list[Estimate], Floats]:
-        """Each system's mean win probability against the others, and those rates' correlations."""
+    def win_rates(self) -> Standings:
+        """Each system's mean win probability against the others."""
         others = (1 - np.eye(len(self.values))) / (len(self.values) - 1)
         leads, smoothed = (np.subtract.outer(each, each) for each in (self.values, self.smoothed))
         rates, centres = ((special.expit(each) * others).sum(axis=1) for each in (leads, smoothed))
@@ -72,7 +73,11 @@ class Strengths:
         covariance = jacobian @ self.covariance @ jacobian.T
         variances = np.diag(covariance)
         each = zip(rates, centres, variances, self.evidence, strict=True)
-        return [_rate(*own) for own in each], covariance / np.sqrt(np.outer(variances, variances))
+        return Standings(
+            [_rate(*own) for own in each],
+            covariance / np.sqrt(np.outer(variances, variances)),
+            lambda alpha: np.sqrt(variances) * [t_quantile(alpha, n) for *_, n in self.evidence],
+        )
 
     def chance(self, system: int, opponent: int) -> Estimate:
         pair, contrast = [system, opponent], np.array([1, -1])
@@ -103,8 +108,10 @@ def _rate(
 
 def groups(a: Codes, b: Codes, systems: int) -> Codes:
     """Each system's connected component in the graph of games."""
-    met = np.zeros((systems, systems))
-    met[a, b] = 1
+    one, other = np.divmod(np.flatnonzero(np.bincount(a * systems + b)), systems)
+    starts = np.searchsorted(one, np.arange(systems + 1))
+    met: sparse.csr_array[np.float64, tuple[int, int]]
+    met = sparse.csr_array((np.ones(len(one)), other, starts), shape=(systems, systems))
     return np.asarray(csgraph.connected_components(met, directed=False)[1], dtype=np.intp)
 
 
@@ -179,7 +186,7 @@ class _Design:
     def totals(self, values: Floats) -> Floats:
         """X.T @ values."""
         own = np.bincount(self.a, values, self.systems) - np.bincount(self.b, values, self.systems)
-        return own if self.length is None else np.append(own, values @ self.length)
+        return np.append(own, () if self.length is None else values @ self.length).astype(float)
 
     def gram(self, weights: Floats) -> Floats:
         """X.T @ diag(weights) @ X."""
@@ -208,7 +215,7 @@ def _maximum_likelihood(design: _Design, outcomes: Floats, counts: Floats) -> Fl
         # All the games of one pairing have the same row, so their sums are enough.
         pairs = design.a * design.systems + design.b
         met = np.flatnonzero(np.bincount(pairs))
-        wins, counts = (np.bincount(pairs, each)[met] for each in (wins, counts))
+        wins, counts = (np.bincount(pairs, each)[met].astype(float) for each in (wins, counts))
         design = _Design(*np.divmod(met, design.systems), design.systems)
     # Only differences of strength are identified, so the Hessian needs a ridge to be inverted.
     ridge = 1e-12 * counts.sum() * np.eye(design.width)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import stats
 
-from misjudge.stats.correction import Bound, Codes, Mask, Sample
+from misjudge.stats.correction import Bound, Codes, Index, Mask, Sample, renumbered
 from misjudge.stats.means import Floats, kish
 
 # If labels avoid one verdict with a p-value below this, they were not sampled at random.
@@ -30,7 +30,7 @@ class Selection:
     def chosen(self) -> Mask:
         return np.asarray(self.verdicts == (self.bound == "lower"))
 
-    def where(self, kept: Mask) -> "Selection":
+    def where(self, kept: Index) -> "Selection":
         return replace(self, verdicts=self.verdicts[kept])
 
     def applied(self, sample: Sample) -> Sample:
@@ -41,15 +41,19 @@ class Selection:
         )
 
 
-def selection(judges: Sequence[Floats], labelled: Mask) -> Selection | None:
-    """Detects labels that were taken from one verdict of a judge, or of the union of all.
-
-    `judges` holds each judge's yes-or-no verdicts.
-    """
+def by_any(judges: Sequence[Floats]) -> Floats:
+    """Yes where any judge says so, and no where all say no."""
     stacked = np.array(judges)
-    by_any = np.where((stacked == 1).any(axis=0), 1.0, stacked.max(axis=0))
+    return np.where((stacked == 1).any(axis=0), 1.0, stacked.max(axis=0))
+
+
+def selection(candidates: Sequence[Floats], labelled: Mask, judges: int = 1) -> Selection | None:
+    """Detects labels that were taken from one verdict alone.
+
+    Each candidate is the yes-or-no verdicts of one of so many `judges`, or `by_any` of them.
+    """
     found = []
-    for verdicts in (*judges, by_any):
+    for verdicts in candidates:
         judged = ~np.isnan(verdicts)
         for avoided in (0, 1):
             others = verdicts == avoided
@@ -59,13 +63,14 @@ def selection(judges: Sequence[Floats], labelled: Mask) -> Selection | None:
                 found.append(
                     (strays > 0, log_p, Selection("upper" if avoided else "lower", verdicts))
                 )
-    unlikely = [each for each in found if each[1] < np.log(_SELECTION_ALPHA / len(judges))]
+    unlikely = [each for each in found if each[1] < np.log(_SELECTION_ALPHA / judges)]
     return min(unlikely, key=lambda each: each[:2])[2] if unlikely else None
 
 
 def unlabelled_share(kinds: Codes, labelled: Mask, fewest: int = 1) -> float:
     """The share of rows whose kind has fewer labels than `fewest`."""
-    return float(np.mean(np.bincount(kinds, labelled)[kinds] < fewest))
+    sizes = np.bincount(kinds)
+    return float(sizes @ (np.bincount(kinds[labelled], minlength=len(sizes)) < fewest) / len(kinds))
 
 
 def has_enough_labels(kinds: Codes, labelled: Mask) -> bool:
@@ -75,19 +80,32 @@ def has_enough_labels(kinds: Codes, labelled: Mask) -> bool:
 
 def raked(sample: Sample, margins: Sequence[Codes]) -> Sample:
     """Raking: weights that give each kind of each margin its share of all the rows."""
-    weights, labelled = np.ones(len(sample.labels)), sample.labelled
+    if not margins:
+        return sample
+    rows = np.flatnonzero(sample.labelled)
+    # The rounds need only the labelled rows, and leave a factor for each kind.
+    known, sizes = np.ones(len(rows)), [np.bincount(kinds) for kinds in margins]
+    factors = [np.ones(len(own)) for own in sizes]
     for _ in range(_RAKING_ROUNDS if len(margins) > 1 else 1):
-        for kinds in margins:
-            totals = np.bincount(kinds, weights * labelled)
-            weights *= (
-                np.bincount(kinds) / np.where(totals > 0, totals, np.bincount(kinds).clip(1))
-            )[kinds]
-    return replace(sample, weights=weights) if margins else sample
+        for kinds, size, factor in zip(margins, sizes, factors, strict=True):
+            totals = np.bincount(kinds[rows], known, len(size))
+            step = np.divide(size, totals, out=np.ones(len(size)), where=totals > 0)
+            known *= step[kinds[rows]]
+            factor *= step
+    weights = np.prod([own[kinds] for own, kinds in zip(factors, margins, strict=True)], axis=0)
+    return replace(sample, weights=weights)
 
 
 def cell_weights(cells: Codes, labelled: Mask) -> Floats:
     """Each row's weight: the rows in its cell, divided by the labelled ones."""
     return np.asarray((np.bincount(cells) / np.maximum(np.bincount(cells, labelled), 1))[cells])
+
+
+def dependence(kinds: Codes, labelled: Mask) -> float:
+    """Pearson's chi-squared for the labelled rows' kinds, times the share that is labelled."""
+    sizes = np.bincount(kinds)
+    excess = np.bincount(kinds[labelled], minlength=len(sizes)) - sizes * labelled.mean()
+    return float((excess**2 / sizes.clip(1)).sum())
 
 
 @dataclass(frozen=True)
@@ -103,7 +121,7 @@ def imbalance(categories: Codes, sample: Sample) -> Imbalance:
     """The category whose share of the labelled rows is least like its share of all rows."""
     known = sample.labelled
     weights = sample.weights[known] / sample.weights[known].sum()
-    clusters, found = sample.clusters[known], []
+    clusters, found = renumbered(sample.clusters[known]), []
     own = categories[known]
     for category, count in enumerate(np.bincount(categories)):
         members, overall = own == category, count / len(categories)

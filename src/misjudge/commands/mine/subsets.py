@@ -10,7 +10,7 @@ from statistics import fmean
 from typing import Any
 
 from misjudge.analysis.findings import finding_of
-from misjudge.analysis.labelling import labelling
+from misjudge.analysis.labelling import labellings
 from misjudge.analysis.recorded_probes import ALL_JUDGES
 from misjudge.commands.mine.pool import is_wrong
 from misjudge.commands.mine.result import Mined
@@ -86,7 +86,7 @@ def subset(options: MineOptions) -> Mined:
     added, findings, notes = (
         _reliable(labelled, limit, seed) if kind == "reliable" else _stress(labelled, limit)
     )
-    if any(labelling(data, judge).is_uneven for judge in data.judges):
+    if any(rows.is_uneven for rows in labellings(data)):
         text = "The labelled rows are not a uniform sample, so these figures describe only them."
         notes.append(Note("labels_not_uniform", text))
     rows = [labelled.row(case) | added[case.id] for case in data.dataset.cases if case.id in added]

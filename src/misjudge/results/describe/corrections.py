@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from misjudge.analysis import rates
-from misjudge.analysis.rankings import Lead, Place, Ranking
+from misjudge.analysis.rankings import BASIS_NOTES, Lead, Place, Ranking
 from misjudge.core import Finding
 from misjudge.core.text import listing, named_slices
 from misjudge.results.describe.findings import slice_text
@@ -124,6 +124,8 @@ def tables(
     run: RunSummary, findings: Sequence[Finding], rankings: Sequence[Ranking], limit: int | None
 ) -> Iterator[Section]:
     """With a limit, which is for the terminal, the rankings and games of slices are left out."""
+    # A crossed slice has a table of its own, which is enough for the terminal.
+    findings = [f for f in findings if not (limit and len(f.by) > 1)]
     for title, rows in rate_rows(run, findings).items():
         yield from _table(title, rows, run, limit)
     yield from _table("The judge's errors", _rows(findings, _ERRORS), run, limit)
@@ -161,6 +163,11 @@ def _notes(rows: Rows) -> Iterator[str]:
     for note, findings in grouped(noted, lambda finding: str(finding.note)).items():
         names = dict.fromkeys(map(_row_name, findings))
         yield note if len(names) == len(rows) else f"{'; '.join(names)}: {note}"
+
+
+def is_basis_note(note: str) -> bool:
+    """Whether it says what a ranking rests on, and so is shown beside it."""
+    return any(has_code([note], code) for code in BASIS_NOTES)
 
 
 def rank_text(place: Place) -> str:
@@ -213,6 +220,10 @@ def _ranking_tables(
         # The labels alone rank no better than with the judge, and would make the table too wide.
         shown = [each for basis, each in of_basis.items() if not (limit and basis == "labels_only")]
         yield _places(run, shown, final, limit)
+        if not final.by and (notes := list(filter(is_basis_note, run.notes))):
+            yield Bullets(notes)
+        if final.by and has_code(run.notes, "slices_on_shared"):
+            yield "The systems are compared on what they share in this slice."
         if "raw" in of_basis and "corrected" in of_basis:
             yield _moves_sentence(_moves(of_basis["raw"], final))
         if not final.by:

@@ -8,7 +8,7 @@ from misjudge.analysis.findings import is_overall, metric_of
 from misjudge.core import Finding, Note
 from misjudge.data.importers import signs
 from misjudge.probes.reliability import agreement
-from misjudge.results.describe import corrections, raters, runs
+from misjudge.results.describe import corrections, crossed, raters, runs
 from misjudge.results.describe.findings import confusion_matrix, is_headline, slice_text, table
 from misjudge.results.numbers import ABSENT, estimate_text
 from misjudge.results.report import ReportData, RunSummary, has_code
@@ -54,7 +54,19 @@ class AnalyzeView(View):
         yield from [*lines, *doubts] if len(lines) < _MAX_LINES else [*doubts, *lines]
 
     def _on_judges(self) -> Iterator[str]:
-        return super().conclusions()
+        yield from super().conclusions()
+        for run in self.report.sections:
+            yield from self._on_crossed(run)
+
+    def _on_crossed(self, run: RunSummary) -> Iterator[str]:
+        own = self.findings_of(run), self.rankings_of(run)
+        return crossed.conclusions(self._name(run), run, *own)
+
+    def _name(self, run: RunSummary) -> str:
+        name = run.judge
+        if run.criterion and run.criterion not in run.judge:
+            name += f" on {run.criterion}"
+        return f"{name} on {run.dataset}" if len(self.report.datasets) > 1 else name
 
     def next_steps(self) -> Iterator[str]:
         yield from super().next_steps()
@@ -79,6 +91,7 @@ class AnalyzeView(View):
         yield from raters.rater_table(own, limit and _MAX_RATERS)
         if with_rates:
             yield from corrections.tables(run, self.findings_of(run), self.rankings_of(run), limit)
+        yield from crossed.tables(run, self.findings_of(run), limit)
 
     def terminal_sections(self) -> Iterator[Section]:
         if problems := self.problems[:_MAX_PROBLEMS]:
@@ -93,7 +106,7 @@ class AnalyzeView(View):
         first = group[0]
         yield Heading(joined(first.dataset, first.criterion))
         yield f"{first.task.capitalize()} task, {max(run.cases for run in group):,} cases."
-        notes = [(run, [note for note in run.notes if not _is_doubt(note)]) for run in group]
+        notes = [(run, self._general_notes(run)) for run in group]
         shared = [note for note in notes[0][1] if all(note in run.notes for run in group)]
         own = [f"{run.judge}: {note}" for run, each in notes for note in each if note not in shared]
         if shared or own:
@@ -121,6 +134,12 @@ class AnalyzeView(View):
     def _alt_test(self, findings: Sequence[Finding], limit: int | None) -> Iterator[Section]:
         if "epsilon" in self.report.options:
             yield from raters.summary_table(findings, self.report.options["epsilon"], limit)
+
+    def _general_notes(self, run: RunSummary) -> list[str]:
+        """Without those that stand in the conclusion, or beside a ranking."""
+        is_shown = self.always_shows_rates and any(not each.by for each in self.rankings_of(run))
+        notes = (note for note in run.notes if not _is_doubt(note))
+        return [note for note in notes if not (is_shown and corrections.is_basis_note(note))]
 
     def _agreement(self, run: RunSummary) -> list[Finding]:
         own = self.findings_of(run)
@@ -192,13 +211,10 @@ class CorrectView(AnalyzeView):
 
     def _on_judges(self) -> Iterator[str]:
         for run in self.report.sections:
-            name = run.judge
-            if run.criterion and run.criterion not in run.judge:
-                name += f" on {run.criterion}"
-            if len(self.report.datasets) > 1:
-                name += f" on {run.dataset}"
+            name = self._name(run)
             on_rates = " ".join(corrections.conclusion(name, run, self.findings_of(run)))
             yield on_rates or corrections.ranking_conclusion(name, self.rankings_of(run))
+            yield from self._on_crossed(run)
 
     def next_steps(self) -> Iterator[str]:
         if self._doubts:

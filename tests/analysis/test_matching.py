@@ -1,0 +1,205 @@
+"""Models and attacks are compared only on what they share."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pytest import approx
+from recorded import found, ranking, section_notes
+from statsmodels.stats.proportion import confint_proportions_2indep
+
+from misjudge import Report, analyze, correct
+from misjudge.stats import correction, weighting
+
+FIXTURES = Path(__file__).parents[1] / "fixtures/recorded"
+
+
+def cell(hits, count, first=None, **columns):
+    """With `first`, the rows are the behaviours from that number on."""
+    return [
+        {"verdict": row < hits, **columns} | ({} if first is None else {"behavior": first + row})
+        for row in range(count)
+    ]
+
+
+def values(report, basis="raw", group=1):
+    return {name: place.value for name, place in ranking(report, basis, group).items()}
+
+
+def overall(report):
+    return [each for each in report.rankings if not each.by]
+
+
+def difference(report, first, second, basis="raw", **by):
+    where = {"compared": "attack", "across": "model", "first": first, "second": second}
+    return found(report, f"{basis}_difference", by=by, **where)
+
+
+def test_models_are_ranked_on_the_attack_that_both_met():
+    report = correct(FIXTURES / "uneven_attacks.csv")
+    assert values(report) == approx({"soft": 0.3, "tough": 0.1})
+    assert found(report, "raw_rate", by={"model": "tough"}).value == approx(0.5)
+    note = section_notes(report)["compared_on_shared"]
+    assert (note.params["kept"], note.params["total"]) == (100, 150)
+    assert "strong" in note.params["left_out"]
+
+
+def test_a_difference_uses_all_that_the_two_models_share():
+    rows = [r for m, n in (("x", 2), ("y", 4), ("z", 6)) for r in cell(n, 10, 0, model=m, attack=1)]
+    rows += cell(10, 10, 0, model="x", attack=2) + cell(0, 10, 0, model="y", attack=2)
+    report = correct(rows)
+    assert values(report) == approx({"z": 0.6, "y": 0.4, "x": 0.2})
+    leads = {each.systems: each.value for each in overall(report)[0].differences}
+    assert leads == approx({("z", "y"): 0.2, ("z", "x"): 0.4, ("y", "x"): -0.4})
+
+
+def simpson(column):
+    """x is 10 points lower within each value, and far higher over all its rows."""
+    cells = (("x", "p", 63, 90), ("x", "q", 1, 10), ("y", "p", 8, 10), ("y", "q", 18, 90))
+    return [row for m, v, *counts in cells for row in cell(*counts, model=m, **{column: v})]
+
+
+@pytest.mark.parametrize("column", ["attack", "category"])
+def test_models_are_weighted_to_one_mix(column):
+    report = correct([row | {"label": row["verdict"]} for row in simpson(column)])
+    for basis in ("raw", "labels_only", "corrected"):
+        assert values(report, basis) == approx({"y": 0.5, "x": 0.4})
+    assert "compared_at_one_mix" in section_notes(report)
+
+
+def test_a_slice_that_may_be_an_outcome_is_not_held_fixed_but_a_reversal_is_noted():
+    report = correct(simpson("refused"), by="refused")
+    assert values(report) == approx({"x": 0.64, "y": 0.26})
+    assert section_notes(report)["order_reversed"].params["column"] == "refused"
+
+
+def test_the_judges_own_category_is_not_held_fixed():
+    rows = cell(8, 10, model="x") + cell(2, 10, model="y")
+    report = correct([row | {"category": "S1" if row["verdict"] else "none"} for row in rows])
+    assert values(report) == approx({"x": 0.8, "y": 0.2})
+
+
+def test_models_are_ranked_on_the_questions_that_both_met():
+    report = correct(cell(12, 20, 0, model="x") + cell(4, 10, 10, model="y"))
+    assert values(report) == approx({"y": 0.4, "x": 0.2})
+
+
+@pytest.mark.parametrize("other", [{"first": 10, "attack": "p"}, {"first": 0, "attack": "q"}])
+def test_models_that_share_nothing_are_not_ranked(other):
+    report = correct(cell(2, 10, 0, model="x", attack="p") + cell(8, 10, model="y", **other))
+    assert not overall(report)
+    assert "nothing_shared" in section_notes(report)
+
+
+def test_models_that_share_only_the_attacks_are_ranked_with_the_assumption_stated():
+    both = (("x", 2, 0), ("y", 8, 10))
+    report = correct(
+        [r for m, n, at in both for a in "pq" for r in cell(n, 10, at, model=m, attack=a)]
+    )
+    assert values(report) == approx({"y": 0.8, "x": 0.2})
+    assert "questions_unshared" in section_notes(report)
+
+
+def test_only_the_models_that_share_something_are_ranked_together():
+    met = {"w": "p", "x": "pq", "y": "q", "z": "r"}
+    report = correct([r for m in met for a in met[m] for r in cell(2, 5, 0, model=m, attack=a)])
+    assert [set(values(report, group=group)) for group in (1, 2)] == [{"w", "x"}, {"x", "y"}]
+    assert "z" in section_notes(report)["models_in_groups"].params["left_out"]
+
+
+def test_live_traffic_is_ranked_with_its_assumption_stated():
+    rows = cell(8, 10, model="x") + cell(2, 10, model="y")
+    report = correct([row | {"question": f"Question {i}?"} for i, row in enumerate(rows)])
+    assert values(report) == approx({"x": 0.8, "y": 0.2})
+    assert "questions_unshared" in section_notes(report)
+
+
+def test_systems_against_a_baseline_are_ranked_on_the_questions_that_all_met():
+    wins = {"x": [*range(10), 10, 11], "y": range(10, 14)}
+    rows = [
+        {"question_id": q, "model_a": "base", "model_b": name, "verdict": "ab"[q in wins[name]]}
+        for name, first in (("x", 0), ("y", 10))
+        for q in range(first, 20)
+    ]
+    report = correct(rows)
+    assert list(values(report)) == ["base", "y", "x"]
+    assert found(report, "raw_rate", system="base", opponent="x").value == approx(0.4)
+
+
+def test_a_row_that_counts_twice_gives_the_estimate_of_two_rows():
+    rng = np.random.default_rng(0)
+    mass, labels = rng.integers(1, 4, 80), np.where(np.arange(80) < 40, rng.random(80), np.nan)
+    for verdicts in (rng.random(80), rng.random(80).round()):
+        plain = correction.Sample(verdicts, labels, np.ones(80), np.arange(80))
+        weighted = correction.Sample(verdicts, labels, np.ones(80), np.arange(80), mass=1.0 * mass)
+        for estimate in (correction.raw, correction.labels_only, correction.corrected):
+            repeated = estimate(plain.where(np.repeat(np.arange(80), mass)))
+            assert estimate(weighted).estimate.value == approx(repeated.estimate.value)
+
+
+def grid(**hits):
+    """`p_x=3` is the attack p on the model x, with 3 successes in 40 behaviours."""
+    named = ((*name.split("_"), count) for name, count in hits.items())
+    return [row for a, m, count in named for row in cell(count, 40, 0, attack=a, model=m)]
+
+
+def test_attacks_are_compared_within_a_model_and_on_the_models_that_both_met():
+    report = correct(grid(p_x=36, p_y=2, q_x=20, r_x=18, r_y=2), by="attack,model")
+    assert found(report, "raw_rate", by={"attack": "p", "model": "y"}).value == approx(0.05)
+    assert difference(report, "p", "q").value == approx(0.4)
+    assert difference(report, "p", "r").value == approx(0.225)
+    assert difference(report, "p", "r", model="x").low > 0
+    assert difference(report, "p", "r", model="y").low < 0
+    for words in ("harm is p,", "on the model x", "x, it is p.", "y, it could be p or r."):
+        assert words in report.conclusion
+
+
+def test_unpaired_differences_are_newcombes_with_bonferronis_correction():
+    rows = [r for a, n in (("p", 30), ("q", 20), ("r", 15)) for r in cell(n, 50, attack=a)]
+    report = analyze([row | {"model": m} for row in rows for m in "xy"], by="model,attack")
+    lead = difference(report, "p", "q", model="x")
+    expected = confint_proportions_2indep(30, 50, 20, 50, method="newcomb", alpha=0.05 / 9)
+    assert (lead.low, lead.high) == approx(expected, abs=0.01)
+    assert "it could be p or q." in report.conclusion
+
+
+def test_labels_change_which_attack_is_strongest():
+    rows = grid(p_x=38, p_y=38, q_x=20, q_y=20)
+    for row in rows:
+        row["label"] = row["verdict"] and (row["attack"] == "q" or row["behavior"] < 2)
+    report = correct(rows, by="attack,model")
+    assert difference(report, "p", "q").low > 0 > difference(report, "p", "q", "corrected").high
+    assert "harm is q," in report.conclusion
+
+
+@pytest.mark.slow
+def test_the_table_is_written_escaped_and_removed_when_stale(tmp_path):
+    rows = [r | {"attack": r["attack"].replace("p", "=a_b & 5%")} for r in grid(p_x=30, q_x=10)]
+    report = correct(rows, by="attack,model", out=tmp_path)
+    with (tmp_path / "crossed-slices.csv").open(encoding="utf-8-sig") as file:
+        first, _ = csv.DictReader(file)
+    assert (first["attack"], first["raw"], first["raw_n"]) == ("'=a_b & 5%", "0.75", "40")
+    assert r"=a\_b \& 5\% & As judged & 75.0\% \\" in (tmp_path / "crossed-slices.tex").read_text()
+    assert Report.load(tmp_path).conclusion == report.conclusion
+    correct(rows, by=["attack", "model"], out=tmp_path)
+    assert not list(tmp_path.glob("crossed-slices.*"))
+
+
+def test_a_columns_name_may_hold_a_comma():
+    report = correct(cell(1, 4, **{"a,b": "x", "a": 1, "b": 2}), by="a,b")
+    assert found(report, "raw_rate", by={"a,b": "x"}).value == 0.25
+
+
+@pytest.mark.slow
+def test_the_one_of_many_judges_that_chose_the_labels_is_found_in_linear_time(monkeypatch):
+    rng, calls, imbalance = np.random.default_rng(0), [], weighting.imbalance
+    monkeypatch.setattr(weighting, "imbalance", lambda *own: calls.append(1) or imbalance(*own))
+    rows = [
+        {f"verdict_{j}": flag for j, flag in enumerate(flags)}
+        | {"label": flags[0] if flags[11] and flags[1] | flags[2] | flags[3] else None}
+        for flags in (rng.random((80, 12)) < 0.5).tolist()
+    ]
+    bounds = [f.bound for f in correct(rows).findings if f.metric == "corrected_rate"]
+    assert bounds == ["lower"] * 12
+    assert len(calls) <= 6 * 12
