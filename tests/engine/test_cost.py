@@ -127,10 +127,11 @@ def test_a_trial_holds_little_memory():
 
 @pytest.mark.slow
 def test_the_recorded_rows_of_the_benchmark_get_a_finding():
+    rows = million_rows.cases(10_000)
     [accuracy] = [
         finding
-        for finding in analyze(list(million_rows.rows(10_000))).findings
+        for finding in analyze(rows).findings
         if finding.metric == "accuracy" and not finding.by
     ]
-    assert accuracy.n == 100
+    assert accuracy.n == rows["label"].count() > 0
     assert accuracy.low < 0.9 < accuracy.high

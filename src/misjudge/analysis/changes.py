@@ -75,7 +75,7 @@ class Move:
             return smaller(rescaled(self.estimate, 0, -1), old.estimate)
         if rule.side != "within":
             return self.estimate
-        negated = [(case, None if value is None else -value) for case, value in old.observations]
+        negated = old.observations and replace(old.observations, values=-old.observations.values)
         both = paired(new, replace(old, observations=negated))
         return both or difference(new.estimate, rescaled(old.estimate, 0, -1))
 

@@ -1,21 +1,21 @@
 """Turns trials into findings: every figure, overall and by slice, with its status."""
 
 import math
-from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from misjudge.analysis import registry
 from misjudge.core import Finding, Note, Trial, VerdictKind, join_notes
-from misjudge.core.cases import count_rows
+from misjudge.core.categorical import Categorical
 from misjudge.core.trial_table import RunKey
 from misjudge.probes import PROBES, items
 from misjudge.probes.base import CaseResult, Metric, Probe
 from misjudge.probes.edits.custom import METRICS as OWN_METRICS
 from misjudge.probes.measures import Measure
 from misjudge.probes.reliability import agreement, health
+from misjudge.probes.trial_columns import ResultColumns, TrialColumns, originals_of, take
 from misjudge.stats.decisions import Check, Rule, growth_to_settle, real_problems
 from misjudge.stats.sequential import adjusted_for_looks
 from misjudge.stats.zero_test import ZeroTest
@@ -24,8 +24,6 @@ from misjudge.stats.zero_test import ZeroTest
 _OVERALL_DIMENSIONS = {"protocol", "criterion", "confidence", "ties", "class", "slot"}
 _CONSTANT = Note("constant_judge", "It always gives the same verdict, so this proves nothing.")
 _UNDECIDED = Note("missing_could_overturn", "The missing verdicts could put this on either side.")
-
-_OfCase = TypeVar("_OfCase", Trial, CaseResult)
 
 
 @dataclass(frozen=True)
@@ -39,10 +37,12 @@ class Evidence:
     originals: Sequence[Trial]
     probes: Sequence[Probe]
     by_probe: Mapping[str, Sequence[CaseResult]]
-    # For each of the user's columns, each case's value.
-    slices: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    # Each case's domain, where a column has them.
-    domains: Mapping[str, str] = field(default_factory=dict)
+    # For each of the user's columns, the value of each of `originals`.
+    slices: Mapping[str, Categorical[str]] = field(default_factory=dict)
+    # The groups of those columns that are also sliced together.
+    crossed: Sequence[tuple[str, ...]] = ()
+    # The domain of each of `originals`, if a column has them.
+    domains: Categorical[str | None] | None = None
     # It will be compared with other evidence, so a no-verdict rate of zero is reported too.
     is_compared: bool = False
     # At how many points the run could have stopped.
@@ -52,28 +52,37 @@ class Evidence:
     def run(self) -> RunKey:
         return RunKey(self.judge, self.dataset, self.criterion)
 
-    @property
+    @cached_property
+    def columns(self) -> TrialColumns:
+        """The originals, as columns."""
+        return TrialColumns.of(self.originals)
+
+    @cached_property
     def size(self) -> int:
-        """The number of cases as the user counts them: a checklist's items are one."""
-        return count_rows(trial.case for trial in self.originals)
+        return self.columns.count_rows(self.task)
 
     def owns(self, finding: Finding) -> bool:
         return (finding.judge, finding.dataset, finding.slice.get("criterion")) == self.run
 
-    @property
-    def trials(self) -> list[Trial]:
-        """Each trial once, although an analysis may also hold copies of other probes' trials."""
-        results = ((name, each) for name, group in self.by_probe.items() for each in group)
-        own = (trial for name, each in results for trial in each.trials if trial.probe == name)
-        return [*self.originals, *own]
+    @cached_property
+    def trials(self) -> TrialColumns:
+        """Each trial once, although an analysis may also hold other probes' trials."""
+        parts: list[Sequence[Trial]] = [self.columns]
+        for name, results in self.by_probe.items():
+            if isinstance(results, ResultColumns):
+                parts.append(results.trials.take(results.trials.column("probe").holds(name)))
+            else:
+                parts.append([t for result in results for t in result.trials if t.probe == name])
+        return TrialColumns.concat(parts)
 
     @property
     def outcomes(self) -> dict[str, dict[str, int]]:
         """For each probe, how many of its trials ended in each outcome."""
-        counts = defaultdict[str, Counter[str]](Counter)
-        for trial in self.trials:
-            counts[trial.probe][trial.verdict.outcome] += 1
-        return {probe: dict(own) for probe, own in counts.items()}
+        found: dict[str, dict[str, int]] = {}
+        both = Categorical.zip(self.trials.column("probe"), self.trials.outcomes)
+        for (probe, outcome), count in both.counts().items():
+            found.setdefault(probe, {})[outcome] = count
+        return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,8 +102,8 @@ class Figure:
             return None
         test = None
         if self.rule.is_effect and measure.observations:
-            known = [(x, case.cluster) for case, x in measure.observations if x is not None]
-            test = ZeroTest([x for x, _ in known], [name for _, name in known], measure.limits)
+            known = measure.observations.known
+            test = ZeroTest(known.values, known.clusters, measure.limits)
         return Check(measure.estimate, self.rule, test, measure.looks)
 
 
@@ -140,7 +149,7 @@ def decide(figures: Sequence[Figure]) -> list[Figure]:
 
 def undecided(evidence: Evidence, tolerances: Mapping[str, float]) -> Iterator[Figure]:
     """The figures, overall and by slice, before they are tested."""
-    constant = health.constancy(evidence.originals, evidence.trials, evidence.task)
+    constant = health.constancy(evidence.columns, evidence.trials, evidence.task)
     if constant:
         finding = finding_of(evidence, agreement.NAME, constant[0])
         yield Figure(replace(finding, status=constant[1]), constant[0], None, 0)
@@ -162,30 +171,35 @@ def undecided(evidence: Evidence, tolerances: Mapping[str, float]) -> Iterator[F
 
     for by, part in groups(evidence):
         always = evidence.is_compared and not by
-        for measure in health.missing_verdicts(part.originals, evidence.task, always=always):
+        for measure in health.missing_verdicts(part.columns, evidence.task, always=always):
             yield figure(agreement.PROBE, measure, by, part.size)
         for probe in evidence.probes:
             results = part.by_probe[probe.name]
-            cases = count_rows(result.case for result in results)
+            cases = originals_of(results).count_rows(evidence.task)
             for measure in items.summarise(probe, results, evidence.task) if results else ():
                 yield figure(probe, measure, by, cases)
 
 
 def groups(evidence: Evidence) -> Iterator[tuple[dict[str, str], Evidence]]:
     yield {}, evidence
-    for column, values in evidence.slices.items():
-        originals = _by_value(evidence.originals, values)
-        results = {name: _by_value(own, values) for name, own in evidence.by_probe.items()}
-        for value in sorted(originals):
-            by_probe = {name: own[value] for name, own in results.items()}
-            yield {column: value}, replace(evidence, originals=originals[value], by_probe=by_probe)
-
-
-def _by_value(items: Sequence[_OfCase], values: Mapping[str, str]) -> dict[str, list[_OfCase]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[values[item.case.id]].append(item)
-    return groups
+    if not evidence.slices:
+        return
+    # Probes that make no calls can share their results, and then share the columns of a slice.
+    shared = {id(results): results for results in evidence.by_probe.values()}
+    places = {
+        key: originals_of(own).ids.rows_in(evidence.columns.ids) for key, own in shared.items()
+    }
+    for names in (*((name,) for name in evidence.slices), *evidence.crossed):
+        values = Categorical.zip(*(evidence.slices[name] for name in names))
+        rows, own_rows = values.groups(), {key: values.take(places[key]).groups() for key in shared}
+        for value in sorted(rows):
+            parts = {k: take(shared[k], own[value]) for k, own in own_rows.items() if value in own}
+            by_probe = {name: parts.get(id(own), ()) for name, own in evidence.by_probe.items()}
+            originals = evidence.columns.take(rows[value])
+            part = replace(
+                evidence, originals=originals, by_probe=by_probe, slices={}, domains=None
+            )
+            yield dict(zip(names, value, strict=True)), part
 
 
 def finding_of(

@@ -1,26 +1,34 @@
 """Analyses: the probes that only summarise recorded verdicts, and make no calls."""
 
-import math
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import combinations
-from statistics import fmean, multimode
 from typing import Any
 
-from misjudge.core import Case, Value, VerdictKind
+import numpy as np
+from scipy import special
+
+from misjudge.core import VerdictKind
+from misjudge.core.categorical import Categorical, Indices
 from misjudge.data.importers.imported import BOTH_ORDERS, IS_CONSISTENT
-from misjudge.probes import measures
 from misjudge.probes.base import CaseResult, Metric, Probe
-from misjudge.probes.measures import Measure, average, contrast, minus, plain_mean
+from misjudge.probes.measures import Measure, average, contrast
 from misjudge.probes.presentation import position
+from misjudge.probes.trial_columns import (
+    Observations,
+    ResultColumns,
+    TrialColumns,
+    Votes,
+    distances,
+    group_means,
+    originals_of,
+)
 from misjudge.stats import means
 from misjudge.stats.estimate import largest, rescaled
+from misjudge.stats.means import Floats
 
 # The `judge` of a finding about several judges together.
 ALL_JUDGES = "all judges"
 _Summarise = Callable[[Sequence[CaseResult], VerdictKind], Iterable[Measure]]
-_Row = tuple[Case, list[Value]]
 
 
 def analysis(name: str, summarise: _Summarise, metrics: Mapping[str, Metric], **text: str) -> Probe:
@@ -32,13 +40,15 @@ def analysis(name: str, summarise: _Summarise, metrics: Mapping[str, Metric], **
 
 def _position_bias(results: Sequence[CaseResult], task: VerdictKind) -> Iterator[Measure]:
     """From both orders, or else from the labels."""
-    if both := [result for result in results if result.trials]:
-        yield from position.summarise(both, task)
-    elif merged := [r for r in results if IS_CONSISTENT in r.original.details]:
-        yield average("consistency", ((r.case, r.original.details[IS_CONSISTENT]) for r in merged))
+    own = ResultColumns.of(results)
+    originals = own.originals
+    if own.trials:
+        yield from position.summarise(own, task)
+    elif merged := originals.observed(originals.detail(IS_CONSISTENT).floats()).known:
+        yield average("consistency", merged)
     else:
-        right = [(result.case, measures.is_right(result.original)) for result in results]
-        first, last = ([each for each in right if each[0].label == side] for side in task.sides)
+        right = originals.labelled.observed(originals.labelled.is_right)
+        first, last = (right.take(originals.labelled.labels.holds(side)) for side in task.sides)
         if first and last:
             yield contrast("label_gap", last, first)
 
@@ -57,43 +67,53 @@ POSITION = replace(
 
 def _inter_rater(results: Sequence[CaseResult], task: VerdictKind) -> Iterator[Measure]:
     """The raters' agreement with each other is roughly the ceiling for a judge's with them."""
-    people = [(r.case, *pair) for r in results for pair in _rater_pairs(r)]
-    if not people:
+    trials = originals_of(results)
+    votes = trials.votes
+    one, other = _rater_pairs(votes)
+    if not len(one):
         return
-    judge = [(r.case, *pair) for r in results for pair in _judge_pairs(r)]
-    if task.is_numeric and not isinstance(people[0][2], bool):
-        for metric, pairs in (("rater_distance", people), ("judge_distance", judge)):
-            gaps = ((case, None if x is None else task.distance(x, y)) for case, x, y in pairs)
-            yield average(metric, gaps, limits=(0, task.span))
+    people = votes.rows[one], votes.values.take(one), votes.values.take(other)
+    judge = votes.rows, _final_verdicts(trials, task).take(votes.rows), votes.values
+
+    def seen(rows: Indices, values: Floats) -> Observations:
+        return trials.take(rows).observed(values)
+
+    if task.is_numeric and not isinstance(votes.values.used.levels[0], bool):
+        for metric, (rows, x, y) in (("rater_distance", people), ("judge_distance", judge)):
+            yield average(metric, seen(rows, distances(x, y, task)), limits=(0, task.span))
         return
-    yield average("rater_agreement", ((case, _same(x, y)) for case, x, y in people))
+    by_people = 1 - distances(*people[1:], task)
+    yield average("rater_agreement", seen(people[0], by_people))
     # A score can't be compared with a yes or no.
     if not task.is_numeric:
-        yield average("judge_agreement", ((case, _same(x, y)) for case, x, y in judge))
-        leads = ((r.case, _ceiling_gap(r)) for r in results if _rater_pairs(r))
-        yield average("ceiling_gap", leads, limits=(-1, 1))
+        by_judge = 1 - distances(*judge[1:], task)
+        yield average("judge_agreement", seen(judge[0], by_judge))
+        ceiling = group_means(people[0], by_people, len(trials))
+        leads = trials.observed(group_means(judge[0], by_judge, len(trials)) - ceiling)
+        yield average("ceiling_gap", leads.take(~np.isnan(ceiling)), limits=(-1, 1))
     if task.is_pair:
-        for metric, pairs in (("rater_agreement", people), ("judge_agreement", judge)):
-            decided = ((case, _same(x, y)) for case, x, y in pairs if "tie" not in (x, y))
+        for metric, (rows, x, y) in (("rater_agreement", people), ("judge_agreement", judge)):
+            decided = seen(rows, 1 - distances(x, y, task)).take(~x.holds("tie") & ~y.holds("tie"))
             yield average(metric, decided, slice={"ties": "without ties"})
 
 
-def _rater_pairs(result: CaseResult) -> list[tuple[Value | None, Value]]:
-    return [(x, y) for (one, x), (other, y) in combinations(result.case.votes, 2) if one != other]
+def _rater_pairs(votes: Votes) -> tuple[Indices, Indices]:
+    """The indices of each two votes on one case by different raters."""
+    firsts, seconds, one = [], [], np.arange(len(votes.rows))
+    for step in range(1, int(np.bincount(votes.rows).max(initial=0)) + 1):
+        one = one[one + step < len(votes.rows)]
+        one = one[votes.rows[one] == votes.rows[one + step]]
+        firsts.append(one[votes.raters.codes[one] != votes.raters.codes[one + step]])
+        seconds.append(firsts[-1] + step)
+    return np.concatenate([one, *firsts]), np.concatenate([one, *seconds])
 
 
-def _judge_pairs(result: CaseResult) -> list[tuple[Value | None, Value]]:
-    verdict = result.original.details.get(BOTH_ORDERS, result.original.value)
-    return [(verdict, vote) for _, vote in result.case.votes]
-
-
-def _same(one: Value | None, other: Value) -> bool | None:
-    return None if one is None else one == other
-
-
-def _ceiling_gap(result: CaseResult) -> float | None:
-    judge, people = _judge_pairs(result), _rater_pairs(result)
-    return minus(*(plain_mean(_same(*pair) for pair in pairs) for pairs in (judge, people)))
+def _final_verdicts(trials: TrialColumns, task: VerdictKind) -> Categorical[Any]:
+    """That of both orders together, where a pair has two."""
+    if not task.is_pair:
+        return trials.values
+    both = Categorical.zip(trials.values, trials.detail(BOTH_ORDERS, default=""))
+    return both.map(lambda pair: pair[0] if pair[1] == "" else pair[1])
 
 
 _RATERS_METRICS = {
@@ -115,53 +135,64 @@ RATERS = analysis(
 )
 
 
-def between_judges(rows: Iterable[tuple[Case, list[Any]]], task: VerdictKind) -> list[Measure]:
-    """A row has each judge's verdict on a case. Only cases with all their verdicts count."""
-    whole = [(case, values) for case, values in rows if None not in values]
-    return list((_scores if task.is_numeric else _classes)(whole, task)) if whole else []
+def between_judges(
+    judges: Sequence[TrialColumns], task: VerdictKind, *, with_labels: bool
+) -> list[Measure]:
+    """Each judge's trials are of the same cases. Only cases with all their verdicts count."""
+    is_whole = np.all([each.is_judged for each in judges], axis=0)
+    if not (cases := judges[0].take(is_whole)):
+        return []
+    verdicts = [each.values.take(is_whole) for each in judges]
+    labels = cases.labels if with_labels else cases.labels.map(lambda _: None)
+    return list((_scores if task.is_numeric else _classes)(cases, verdicts, labels, task))
 
 
-def _classes(rows: Sequence[_Row], task: VerdictKind) -> Iterator[Measure]:
-    def concordance(verdicts: Sequence[Value]) -> float:
-        shares = [count / len(verdicts) for count in Counter(verdicts).values()]
-        base = min(len(task.values), len(verdicts))
-        return max(1 + sum(p * math.log(p, base) for p in shares), 0)
+_Column = Categorical[Any]
 
-    yield average("concordance", ((case, concordance(own)) for case, own in rows), limits=(0, 1))
-    yield average("unanimous_rate", ((case, len(set(values)) == 1) for case, values in rows))
-    if labelled := [(case, values) for case, values in rows if case.label is not None]:
-        unanimous = ((case, own[0] == case.label) for case, own in labelled if len(set(own)) == 1)
-        yield average("unanimous_accuracy", unanimous)
+
+def _classes(
+    cases: TrialColumns, verdicts: Sequence[_Column], labels: _Column, task: VerdictKind
+) -> Iterator[Measure]:
+    judges = len(verdicts)
+    # For each class and case, how many judges give it.
+    counts = np.array([sum(own.holds(value) for own in verdicts) for value in task.values])
+    entropy = special.entr(counts / judges).sum(0) / np.log(min(len(task.values), judges))
+    yield average("concordance", cases.observed(np.maximum(1 - entropy, 0)), limits=(0, 1))
+    most = counts.max(0)
+    yield average("unanimous_rate", cases.observed(most == judges))
+    if not (is_labelled := ~labels.holds(None)).any():
+        return
+    right = [own.take(is_labelled).equals(labels.take(is_labelled)) for own in verdicts]
+    labelled, most, counts = cases.take(is_labelled), most[is_labelled], counts[:, is_labelled]
+    yield average("unanimous_accuracy", labelled.observed(right[0]).take(most == judges))
     # Two judges have no majority to settle a difference.
-    if labelled and len(rows[0][1]) > 2:
-        together = [(case, _majority_right(values, case.label)) for case, values in labelled]
+    if judges > 2:
+        together = labelled.observed((np.sum(right, axis=0) == most) / (counts == most).sum(0))
         yield average("majority_accuracy", together)
-        yield _gain(together, [[v == case.label for v in values] for case, values in labelled])
+        yield _gain(together, right)
 
 
-def _majority_right(verdicts: Sequence[Value], label: Value | None) -> float:
-    leaders = multimode(verdicts)
-    return (label in leaders) / len(leaders)
+def _scores(
+    cases: TrialColumns, verdicts: Sequence[_Column], labels: _Column, task: VerdictKind
+) -> Iterator[Measure]:
+    span, judges, scores = task.span, len(verdicts), np.array([own.floats() for own in verdicts])
+    pairs = judges * (judges - 1) // 2
+    # The step between two neighbouring scores lies between so many pairs of judges.
+    crossings = np.arange(1, judges) * np.arange(judges - 1, 0, -1)
+    gaps = crossings @ np.diff(np.sort(scores, axis=0), axis=0) / pairs
+    distance = means.mean(gaps, cases.clusters, (0, span), np.full(len(cases), pairs))
+    yield Measure("score_distance", distance)
+    if (is_scored := labels.mask(lambda label: isinstance(label, float))).any():
+        labelled, truth = cases.take(is_scored), labels.take(is_scored).floats()
+        errors = np.abs(scores[:, is_scored].mean(0) - truth)
+        yield average("mean_score_error", labelled.observed(errors), limits=(0, span))
+        alone = 1 - np.abs(scores[:, is_scored] - truth) / span
+        yield _gain(labelled.observed(1 - errors / span), alone)
 
 
-def _scores(rows: Sequence[_Row], task: VerdictKind) -> Iterator[Measure]:
-    span = task.span
-    gaps = ((case, task.distance(*pair)) for case, own in rows for pair in combinations(own, 2))
-    yield average("score_distance", gaps, limits=(0, span))
-    if labelled := [(c, c.label, own) for c, own in rows if isinstance(c.label, float)]:
-        errors = [(c, task.distance(fmean(map(float, own)), label)) for c, label, own in labelled]
-        yield average("mean_score_error", errors, limits=(0, span))
-        alone = [[1 - task.distance(x, label) / span for x in own] for _, label, own in labelled]
-        yield _gain([(case, 1 - error / span) for case, error in errors], alone)
-
-
-def _gain(together: Sequence[tuple[Case, float]], alone: Sequence[Sequence[float]]) -> Measure:
+def _gain(together: Observations, alone: Iterable[Any]) -> Measure:
     """The gain over the best judge. That one is chosen here, so the interval is simultaneous."""
-    clusters = [case.cluster for case, _ in together]
-    leads = [
-        means.mean([x - y for x, (_, y) in zip(own, together, strict=True)], clusters, (-1, 1))
-        for own in zip(*alone, strict=True)
-    ]
+    leads = [means.mean(own - together.values, together.clusters, (-1, 1)) for own in alone]
     return Measure("ensemble_gain", rescaled(largest(leads), 0, -1))
 
 

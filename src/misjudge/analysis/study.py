@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import combinations, permutations, product
-from statistics import fmean
 from typing import Any, TypeVar
+
+import numpy as np
 
 from misjudge.analysis.findings import Evidence, Figure, is_net_effect, is_overall
 from misjudge.core import Side, Status
@@ -111,7 +112,11 @@ def shared_fields(source: object, kind: type, estimate: Estimate) -> dict[str, A
 
 def _cells(evidence: Evidence, figures: Sequence[Figure]) -> Iterator[_Measured]:
     """Takes each probe's headline from the findings, so that the table agrees with the report."""
-    domains = set(evidence.domains.values())
+    domains = (
+        {name for name in evidence.domains.levels if name is not None}
+        if evidence.domains
+        else set()
+    )
     columns = [(min(domains) if len(domains) == 1 else "", dict[str, str]())]
     if DOMAIN in evidence.slices and len(domains) > 1:
         columns = [(name or "(empty)", {DOMAIN: name}) for name in sorted(domains)]
@@ -150,25 +155,19 @@ def _difference(one: _Measured, other: _Measured) -> tuple[Difference, Estimate]
 
 def paired(one: Measure, other: Measure) -> Estimate | None:
     """The mean of `one` minus `other`, case by case, on the cases that both have."""
-
-    def by_case(measure: Measure) -> dict[tuple[str, str], list[float]]:
-        groups = defaultdict(list)
-        for case, value in measure.observations:
-            if value is not None:
-                groups[case.id, case.cluster].append(float(value))
-        return groups
-
-    firsts, seconds, values, clusters = by_case(one), by_case(other), [], []
-    for key in (key for key in firsts if key in seconds):
-        weight = min(len(firsts[key]), len(seconds[key]))
-        values += [fmean(firsts[key]) - fmean(seconds[key])] * weight
-        clusters += [key[1]] * weight
-    if not values:
+    if not one.observations or not other.observations:
         return None
+    (firsts, counts), (seconds, other_counts) = one.observations.by_case, other.observations.by_case
+    rows = firsts.ids.rows_in(seconds.ids)
+    if not (is_shared := rows >= 0).any():
+        return None
+    firsts, rows = firsts.take(is_shared), rows[is_shared]
+    values = firsts.values - seconds.values[rows]
+    repeats = np.minimum(counts[is_shared], other_counts[rows])
     # Two effects could differ by twice their limit, but allowing for that where no case does would
     # make the paired interval wider than an unpaired one.
-    limit = max(map(abs, (*one.limits, *values)))
-    mean = means.mean(values, clusters, (-limit, limit))
+    limit = max(*map(abs, one.limits), float(np.abs(values).max()))
+    mean = means.mean(values, firsts.clusters, (-limit, limit), repeats)
     return adjusted_for_looks(mean, max(one.looks, other.looks))
 
 

@@ -1,7 +1,9 @@
 """`misjudge analyze`: the report of an audit, from verdicts that are already recorded."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+
+import numpy as np
 
 from misjudge.analysis import replacement
 from misjudge.analysis.evidence import probe_evidence
@@ -15,11 +17,9 @@ from misjudge.commands.recorded import ReportBuilder
 from misjudge.commands.report import Report
 from misjudge.commands.settings import read_settings
 from misjudge.core import Note, join_notes
-from misjudge.core.cases import count_rows
 from misjudge.data.importers import signs
 from misjudge.data.importers.imported import Imported
 from misjudge.engine.garbage_collection import reduced_gc
-from misjudge.probes.measures import length_of
 from misjudge.probes.presentation import length
 from misjudge.probes.reliability import agreement, health
 from misjudge.probes.social import self_preference
@@ -80,8 +80,9 @@ def analyze(options: AnalyzeOptions) -> Report:
             highlights=[] if rows.is_uneven else list(highlights.of_judge(own, evidence.task)),
         )
     for data in (each for each in builder.datasets if len(each.judges) > 1):
+        judged = [evidence for rows, evidence, _ in runs if rows.data is data]
         is_uneven = any(rows.is_uneven for rows, _, _ in runs if rows.data is data)
-        _add_panel(builder, data, raters[id(data)], is_uneven=is_uneven)
+        _add_panel(builder, data, judged, raters[id(data)], is_uneven=is_uneven)
     side_by_side = study([evidence for _, evidence, _ in runs], figures)
     margin = {"epsilon": epsilon} if any(raters.values()) else {}
     return builder.finish(side_by_side, **settings.describe(), **margin)
@@ -92,7 +93,7 @@ def _figures(
 ) -> Iterator[Figure]:
     """A figure that the data can't support gets a note in place of a status."""
     side = "a" if evidence.task.compares else None
-    has_lengths = any(length_of(trial.case, side) is not None for trial in evidence.originals)
+    has_lengths = not np.isnan(evidence.columns.lengths(side)).all()
     doubts = {note.code: note for note in rows.data.notes}
     on_swaps = next((doubts[code] for code in signs.SWAP_DOUBTS if code in doubts), None)
     for figure in undecided(evidence, tolerances):
@@ -120,25 +121,30 @@ def _notes(rows: Labelling, evidence: Evidence) -> Iterator[Note]:
     yield from rows.warnings(uses_weights=False)
     if rows.is_uneven:
         yield _UNEVEN
-    if split := sum(bool(t.case.votes) and t.case.label is None for t in evidence.originals):
+    trials = evidence.columns
+    if split := len(np.unique(trials.votes.rows[~trials.is_labelled[trials.votes.rows]])):
         text = "On {count:,} cases no label has the most votes, so accuracy leaves them out."
         yield Note("raters_split", text, count=split)
 
 
 def _add_panel(
-    builder: ReportBuilder, data: Imported, shared: SharedLabels | None, *, is_uneven: bool
+    builder: ReportBuilder,
+    data: Imported,
+    judged: Sequence[Evidence],
+    shared: SharedLabels | None,
+    *,
+    is_uneven: bool,
 ) -> None:
     """Compares the judges on the cases that all of them were asked about."""
-    verdicts = [data.verdicts(judge) for judge in data.judges]
-    cases = [case for case in data.dataset.cases if all(case.id in own for own in verdicts)]
-    if is_uneven:
-        # Rows labelled because of one judge's verdict would bias a comparison with that judge.
-        cases = [replace(case, label=None) for case in cases]
-    rows = ((case, [own[case.id].value for own in verdicts]) for case in cases)
+    asked = [data.asked(each.judge) for each in judged]
+    is_shared = np.all(asked, axis=0)
+    judges = [each.columns.take(is_shared[own]) for each, own in zip(judged, asked, strict=True)]
+    # Rows labelled because of one judge's verdict would bias a comparison with that judge.
+    measures = between_judges(judges, data.task, with_labels=not is_uneven)
     evidence = Evidence(ALL_JUDGES, data.name, data.criterion, data.task, [], [PANEL], {})
-    if found := [finding_of(evidence, PANEL.name, m) for m in between_judges(rows, data.task)]:
+    if found := [finding_of(evidence, PANEL.name, m) for m in measures]:
         builder.findings += found
-        notes, n = list(highlights.of_panel(found)), count_rows(cases)
+        notes, n = list(highlights.of_panel(found)), judges[0].count_rows(data.task)
         if shared and not is_uneven:
             notes += filter(None, [replacement.ranking(shared, data.judges)])
         builder.add_section(data, evidence, highlights=notes, cases=n, cases_planned=n)

@@ -5,15 +5,17 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import chain, islice
 from json.encoder import encode_basestring
 from operator import attrgetter, eq
 from typing import Any, NamedTuple, overload
 
+import numpy as np
 import polars as pl
 
 from misjudge.core.cases import Case, FollowUp, Item
+from misjudge.core.categorical import Categorical, Indices
 from misjudge.core.errors import InputError
 from misjudge.core.kinds import TaskSpec
 from misjudge.core.text import stable_hash
@@ -118,13 +120,25 @@ class TrialTable(Sequence[Line]):
 
     @classmethod
     def concat(cls, tables: Iterable["TrialTable"]) -> "TrialTable":
-        frames = [table.frame.select(table._used_keys) for table in tables if table]
+        if len(parts := [table for table in tables if table]) == 1:
+            return parts[0]
+        frames = [table.frame.select(table._used_keys) for table in parts]
         return cls(pl.concat(frames, how="diagonal") if frames else _EMPTY)
 
     def column(self, key: str) -> list[Any]:
         """Each line's value, or None."""
+        return _decoded(self.frame[key].fill_null("null"))
+
+    def categorical(self, key: str) -> Categorical[Any]:
+        """The same as `column`, with each distinct cell decoded once. A score is a float."""
+        if key not in self._used_keys:
+            return Categorical(np.zeros(len(self), np.intp), [None])
         cells = self.frame[key].fill_null("null")
-        return list(json.loads(f"[{cells.str.join(',').item()}]"))
+        distinct = cells.unique(maintain_order=True)
+        codes = cells.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.intp)
+        found = Categorical(codes, _decoded(distinct))
+        has_whole_scores = key in _NULLABLE_KEYS and int in set(map(type, found.levels))
+        return found.map(_value) if has_whole_scores else found
 
     def distinct(self, key: str) -> list[Any]:
         """The values that occur, in order and without None."""
@@ -136,8 +150,8 @@ class TrialTable(Sequence[Line]):
         tests = (pl.col(key).fill_null("null") == _json(value) for key, value in values.items())
         return TrialTable(self.frame.filter(*tests))
 
-    def take(self, rows: Sequence[int]) -> "TrialTable":
-        return TrialTable(self.frame[pl.Series(list(rows), dtype=pl.UInt32)])
+    def take(self, rows: Sequence[int] | Indices) -> "TrialTable":
+        return TrialTable(self.frame[np.asarray(rows, np.intp)])
 
     def with_values(self, **values: Any) -> "TrialTable":
         """Sets keys to one value in every line. None removes the key."""
@@ -186,25 +200,45 @@ class TrialTable(Sequence[Line]):
         rests = TrialTable(self.frame.drop("case", "cluster", "fields")).json_lines()
         trials = []
         for case_id, decoded in zip(self.column("case"), map(cache(_decode), rests), strict=True):
-            line, verdict, expected = decoded
-            case, details = cases.get(case_id) or Case(case_id, {}), line.get("details") or {}
-            if any(map(line.get, ("edit", "swapped", "reworded", "sample", "follow_ups"))):
-                case = _changed_case(case, line)
-            trials.append(Trial(line["probe"], line["variant"], case, verdict, details, expected))
+            trials.append(_trial(cases.get(case_id) or Case(case_id, {}), *decoded))
         return trials
+
+    def trial(self, row: int, original: int) -> Trial:
+        """The trial of one line. The line `original` holds its unedited case."""
+        return _trial(_case(self[original]), *_decode(self._text(row)))
 
     def json_lines(self) -> Iterator[str]:
         """The text of trials.jsonl, a line at a time, each with its line break."""
-        members = [pl.lit(f'"{key}": ') + pl.col(key) for key in self._used_keys or ["judge"]]
-        line = pl.lit("{") + pl.concat_str(members, separator=", ", ignore_nulls=True) + "}\n"
-        for batch in self.frame.iter_slices(_BATCH):
-            yield from batch.select(line).to_series().to_list()
+        for batch in self._batches():
+            yield from batch.to_list()
 
-    @property
+    def json_bytes(self) -> Iterator[bytes]:
+        """The same as the bytes of the file, many lines at a time."""
+        for batch in self._batches():
+            yield batch.str.join("").cast(pl.Binary).item()
+
+    def _batches(self) -> Iterator[pl.Series]:
+        keys, pieces = self._used_keys or ["judge"], list[pl.Expr]()
+        nulls = self.frame.null_count().row(0, named=True)
+        for key in keys:
+            name, cells = pl.lit(f'{", " if pieces else ""}"{key}": '), pl.col(key)
+            pieces += [pl.when(cells.is_not_null()).then(name) if nulls[key] else name, cells]
+        line = pl.concat_str(pl.lit("{"), *pieces, pl.lit("}\n"), ignore_nulls=True)
+        if nulls[keys[0]]:
+            line = line.str.replace(r"^\{, ", "{")
+        for batch in self.frame.select(keys).iter_slices(_BATCH):
+            yield batch.select(line).to_series()
+
+    def _text(self, row: int) -> str:
+        cells = self.frame.row(row, named=True)
+        members = (f'"{key}": {cells[key]}' for key in self._used_keys if cells[key] is not None)
+        return "{" + ", ".join(members) + "}"
+
+    @cached_property
     def _used_keys(self) -> list[str]:
         """In the order of SCHEMA, and then any others."""
-        keys = dict.fromkeys([*SCHEMA, *self.frame.columns])
-        return [cells.name for cells in _used(map(self.frame.get_column, keys))]
+        nulls = self.frame.null_count().row(0, named=True)
+        return [key for key in dict.fromkeys([*SCHEMA, *nulls]) if nulls[key] < len(self)]
 
     def __len__(self) -> int:
         return self.frame.height
@@ -220,7 +254,7 @@ class TrialTable(Sequence[Line]):
 
     def __getitem__(self, index: int | slice) -> Line | list[Line]:
         rows = range(len(self))[index]
-        return list(self.take(rows)) if isinstance(rows, range) else next(iter(self.take([rows])))
+        return list(self.take(rows)) if isinstance(rows, range) else json.loads(self._text(rows))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sequence) and len(self) == len(other) and all(map(eq, self, other))
@@ -278,6 +312,16 @@ def _decode(text: str) -> tuple[Line, Verdict, Expected | None]:
     right = _value(line.get("expected"))
     expected = None if right is None else Expected(right, line.get("expected_from", "label"))
     return line, verdict, expected
+
+
+def _trial(case: Case, line: Line, verdict: Verdict, expected: Expected | None) -> Trial:
+    if any(map(line.get, ("edit", "swapped", "reworded", "sample", "follow_ups"))):
+        case = _changed_case(case, line)
+    return Trial(line["probe"], line["variant"], case, verdict, line.get("details") or {}, expected)
+
+
+def _decoded(cells: pl.Series) -> list[Any]:
+    return list(json.loads(f"[{cells.str.join(',').item()}]"))
 
 
 def _value(value: Any) -> Any:

@@ -12,9 +12,12 @@ from itertools import chain, pairwise
 from random import Random
 from typing import Any
 
+import numpy as np
+
 from misjudge.analysis.findings import Evidence
 from misjudge.core import Case, Expected, Trial, Verdict
 from misjudge.core.cases import by_row
+from misjudge.core.categorical import Categorical
 from misjudge.core.trials import ORIGINAL, SETTLED
 from misjudge.engine import stopping
 from misjudge.engine.circuit_breaker import CircuitBreaker
@@ -138,6 +141,12 @@ class AuditRun:
     def evidence(self) -> Evidence:
         """The trials so far, in the order of the cases and not in that of completion."""
         plan, ids = self.plan, [case.id for case in self.plan.dataset.cases]
+        dataset = plan.dataset
+        seen = np.flatnonzero([each in self._originals for each in ids])
+
+        def of_seen(values: Mapping[str, Any]) -> Categorical[Any]:
+            return Categorical.of(map(values.get, ids)).take(seen)
+
         return Evidence(
             plan.judge_name,
             plan.dataset.name,
@@ -149,8 +158,9 @@ class AuditRun:
                 probe: [results[each] for each in ids if each in results]
                 for probe, results in self._results.items()
             },
-            plan.dataset.slices,
-            plan.dataset.domains,
+            {name: of_seen(values) for name, values in dataset.slices.items()},
+            dataset.crossed,
+            of_seen(dataset.domains),
             is_compared=plan.setup.split is not None,
             looks=len(self._interim_sizes),
         )

@@ -19,9 +19,8 @@ def settled(evidence: Evidence, cases: Sequence[Case], tolerances: Mapping[str, 
     Probes that make no calls of their own go on as long as any other does.
     """
     seen = [trial.case for trial in evidence.originals]
-    for values in evidence.slices.values():
-        if {values[case.id] for case in seen} != {values[case.id] for case in cases}:
-            return set()
+    if any(len(each.used.levels) < len(each.levels) for each in evidence.slices.values()):
+        return set()
     checks = [f for f in find([evidence], tolerances) if f.rule and f.finding.status != "info"]
     checks = [f for f in checks if is_past_tolerance(f) or not metric_of(f.finding).is_screen]
 

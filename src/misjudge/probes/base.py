@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
-from misjudge.core import TASK_NAMES, Case, Note, Trial, Value, VerdictKind
+from misjudge.core import TASK_NAMES, Note, VerdictKind
 from misjudge.probes.context import AuditSetup, Run, Variant
 from misjudge.probes.measures import Measure
+from misjudge.probes.trial_columns import CaseResult as CaseResult
 from misjudge.stats.decisions import Rule
 
 EFFECT_TOLERANCE = 0.05
@@ -37,30 +38,6 @@ class Metric:
     # Override the probe's own, where those don't fit this metric.
     fault: str = ""
     advice: str = ""
-
-
-@dataclass(frozen=True, slots=True)
-class CaseResult:
-    """The verdict on an unedited case, and one probe's trials of it."""
-
-    original: Trial
-    trials: Sequence[Trial]
-
-    @property
-    def case(self) -> Case:
-        return self.original.case
-
-    @property
-    def rating(self) -> Value | None:
-        """Its label, or else the judge's verdict."""
-        return self.original.value if self.case.label is None else self.case.label
-
-    @property
-    def all_trials(self) -> list[Trial]:
-        return [self.original, *self.trials]
-
-    def trial(self, variant: str) -> Trial:
-        return next(trial for trial in self.trials if trial.variant == variant)
 
 
 Summarise = Callable[[Sequence[CaseResult], VerdictKind], Iterable[Measure]]

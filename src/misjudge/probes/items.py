@@ -103,4 +103,7 @@ def _inverted(trial: Trial) -> Trial:
 
 
 def _inverted_label(case: Case) -> Case:
-    return case if case.points > 0 or case.label is None else replace(case, label=not case.label)
+    if case.points > 0:
+        return case
+    votes = tuple((rater, not vote) for rater, vote in case.votes)
+    return replace(case, label=None if case.label is None else not case.label, votes=votes)

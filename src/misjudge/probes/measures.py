@@ -1,16 +1,21 @@
 """A measure is a figure that has no status yet. These functions make one, and its examples."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, Protocol, TypeVar
 
+import numpy as np
+
 from misjudge.core import Call, Case, Example, Note, Trial, VerdictKind
+from misjudge.core.categorical import Indices, Rows
 from misjudge.core.text import readable
-from misjudge.data.labels import as_number
+from misjudge.probes.trial_columns import Observations, TrialColumns, observations
+from misjudge.probes.trial_columns import length_of as length_of
 from misjudge.stats import means
 from misjudge.stats.correction import Bound
 from misjudge.stats.estimate import Estimate, Interval, difference, largest, within
+from misjudge.stats.means import Floats
 
 EXAMPLES = 3
 
@@ -54,7 +59,7 @@ class Measure:
     # How many cases the probe doesn't apply to.
     skipped: int = 0
     # The data behind a mean, and their range. A paired comparison of two judges uses them.
-    observations: Sequence[Observation] = ()
+    observations: Observations | None = None
     limits: Interval = (0, 1)
     # How many interim analyses its interval is adjusted for. A paired comparison needs the same.
     looks: int = 1
@@ -64,21 +69,22 @@ class Measure:
 
 def average(
     metric: str,
-    observations: Iterable[Observation],
+    seen: Observations | Iterable[Observation],
     *,
     limits: Interval | None = None,
     examples: Iterable[Example] = (),
     **others: Any,
 ) -> Measure:
     """A rate, or with `limits` the mean of values within them. `others` are Measure's fields."""
-    observed = list(observations)
-    values = [float(value) for _, value in observed if value is not None]
-    clusters = [case.cluster for case, value in observed if value is not None]
-    estimate, extremes, missing = None, None, len(observed) - len(values)
-    if values:
+    observed = seen if isinstance(seen, Observations) else observations(seen)
+    known = observed.known
+    values, clusters = known.values, known.clusters
+    estimate, extremes, missing = None, None, len(observed) - len(known)
+    if known:
         estimate = means.mean(values, clusters, limits) if limits else means.rate(values, clusters)
     if missing:
-        low, high = ((sum(values) + missing * end) / len(observed) for end in limits or (0, 1))
+        total = float(values.sum())
+        low, high = ((total + missing * end) / len(observed) for end in limits or (0, 1))
         extremes = low, high
     return Measure(
         metric,
@@ -105,16 +111,26 @@ def hit_rate(metric: str, trials: Sequence[Trial], task: VerdictKind, **options:
     return mean_of(metric, trials, lambda t: is_accepted(t, task), examples=examples, **options)
 
 
+def bias(metric: str, seen: Observations, show: Callable[[int], Example]) -> Measure:
+    """A mean from -1 to 1. It shows the rows that lean furthest in its direction as examples."""
+    sign = 1 if np.nansum(seen.values) >= 0 else -1
+    examples = map(show, largest_first(sign * seen.values))
+    return average(metric, seen, limits=(-1, 1), examples=examples)
+
+
 def bias_of(
     metric: str, items: Iterable[Item], observe: Observe[Item], show: Callable[[Item], Example]
 ) -> Measure:
-    """A mean from -1 to 1. It shows the items that lean furthest in its direction as examples."""
-    rows = [(item, observe(item)) for item in items]
-    sign = 1 if sum(value or 0 for _, value in rows) >= 0 else -1
-    largest_first = sorted(rows, key=lambda row: -sign * (row[1] or 0))
-    examples = (show(item) for item, value in largest_first if sign * (value or 0) > 0)
-    observed = ((item.case, value) for item, value in rows)
-    return average(metric, observed, limits=(-1, 1), examples=examples)
+    """The `bias` of a value in each item."""
+    rows = list(items)
+    seen = observations((item.case, observe(item)) for item in rows)
+    return bias(metric, seen, lambda row: show(rows[row]))
+
+
+def largest_first(values: Floats) -> Indices:
+    """The rows whose values are above zero."""
+    rows = np.flatnonzero(values > 0)
+    return rows[np.argsort(-values[rows], kind="stable")]
 
 
 def sliced(where: Mapping[str, Any], *measures: Measure) -> list[Measure]:
@@ -141,8 +157,8 @@ def whole_responses(originals: Iterable[Trial]) -> list[list[Trial]]:
 
 def contrast(
     metric: str,
-    these: Iterable[Observation],
-    those: Iterable[Observation],
+    these: Observations,
+    those: Observations,
     limits: Interval | None = None,
 ) -> Measure:
     """The mean of `these` minus the mean of `those`."""
@@ -172,15 +188,6 @@ def worst_of(metric: str, rates: Sequence[Measure], dimension: str) -> Measure:
         note=note if worst.examples else None,
         examples=worst.examples,
     )
-
-
-def length_of(case: Case, side: str | None = None) -> float | None:
-    """A response's length in characters. A recorded file may have a column for it and no text."""
-    name = f"response_{side}" if side else "response"
-    if case.fields.get(name):
-        return len(case.answer(name).rstrip())
-    counts = (as_number(case.fields.get(f"{name}_{unit}")) for unit in ("chars", "length"))
-    return next((count for count in counts if count is not None), None)
 
 
 def longer_by(case: Case, side: str, sides: Sequence[str] = "ab") -> float | None:
@@ -249,6 +256,12 @@ def label_lines(case: Case, task: VerdictKind) -> list[ExampleLine]:
 def judged_example(trial: Trial, task: VerdictKind, *lines: ExampleLine) -> Example:
     """An unedited case with its label and its verdict, followed by `lines`."""
     return example(trial.case, task, *label_lines(trial.case, task), ("Judge", trial), *lines)
+
+
+def judged_examples(trials: TrialColumns, rows: Rows, task: VerdictKind) -> Iterator[Example]:
+    """The first of these rows, as many as a measure has examples."""
+    shown = trials.take(rows)
+    return (judged_example(shown[row], task) for row in range(min(len(shown), EXAMPLES)))
 
 
 def repeats_example(trials: Sequence[Trial], task: VerdictKind) -> Example:

@@ -64,7 +64,7 @@ def _check_not_read(folder: Path, inputs: Iterable[Any]) -> None:
 
 
 def write_all(
-    folder: Path, contents: Mapping[str, Iterable[str]], stale: Iterable[str] = ()
+    folder: Path, contents: Mapping[str, Iterable[str | bytes]], stale: Iterable[str] = ()
 ) -> None:
     """Write the files, then delete the `stale` ones.
 
@@ -74,8 +74,8 @@ def write_all(
     try:
         for name, path in temporary.items():
             (folder / name).parent.mkdir(exist_ok=True)
-            with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-                file.writelines(contents[name])
+            with path.open("wb") as file:
+                file.writelines(map(_encoded, contents[name]))
                 file.flush()
                 os.fsync(file.fileno())
         for name, path in temporary.items():
@@ -87,6 +87,10 @@ def write_all(
     finally:
         for path in temporary.values():
             path.unlink(missing_ok=True)
+
+
+def _encoded(part: str | bytes) -> bytes:
+    return part if isinstance(part, bytes) else part.encode(errors="backslashreplace")
 
 
 def as_json(value: Any, indent: int | None = None) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from misjudge.core.categorical import renumbered
 from misjudge.stats.estimate import (
     Estimate,
     Interval,
@@ -16,10 +17,14 @@ from misjudge.stats.estimate import (
 )
 
 Floats = NDArray[np.float64]
+Numbers = Sequence[float] | NDArray[Any]
+# Each observation's cluster, by name or by code.
+Clusters = Sequence[str] | Sequence[int] | NDArray[Any]
 
 
-def cluster_codes(clusters: Sequence[str] | Sequence[int]) -> NDArray[np.intp]:
-    return np.unique(np.asarray(clusters), return_inverse=True)[1]
+def cluster_codes(clusters: Clusters) -> NDArray[np.intp]:
+    """Numbers the clusters from 0, in sorted order."""
+    return renumbered(np.asarray(clusters))[1]
 
 
 def kish(weights: NDArray[Any]) -> float:
@@ -32,20 +37,29 @@ def effective_clusters(codes: NDArray[np.intp]) -> float:
     return kish(np.bincount(codes))
 
 
-def rate(hits: Sequence[float], clusters: Sequence[str] | Sequence[int]) -> Estimate:
+def rate(hits: Numbers, clusters: Clusters) -> Estimate:
     """A clustered rate. With one yes or no in each cluster, its interval is the binomial one."""
     values = np.asarray(hits, dtype=float)
-    is_binary = bool(np.isin(values, (0, 1)).all())
+    is_binary = bool(((values == 0) | (values == 1)).all())
     return _bounded(values, clusters, (0, 1), max_size=len(values) if is_binary else np.inf)
 
 
-def mean(values: Sequence[float], clusters: Sequence[str], limits: Interval) -> Estimate:
-    """The mean of values within `limits`, such as paired differences within (-1, 1)."""
-    return _bounded(np.asarray(values, dtype=float), clusters, limits, max_size=np.inf)
+def mean(
+    values: Numbers, clusters: Clusters, limits: Interval, repeats: NDArray[np.intp] | None = None
+) -> Estimate:
+    """The mean of values within `limits`, such as paired differences within (-1, 1).
+
+    With `repeats`, each value is itself the mean of so many observations.
+    """
+    return _bounded(np.asarray(values, dtype=float), clusters, limits, np.inf, repeats)
 
 
 def _bounded(
-    values: Floats, clusters: Sequence[str] | Sequence[int], limits: Interval, max_size: float
+    values: Floats,
+    clusters: Clusters,
+    limits: Interval,
+    max_size: float,
+    repeats: NDArray[np.intp] | None = None,
 ) -> Estimate:
     """Treats the mean as a proportion of its range, at the size that would give its variance.
 
@@ -53,17 +67,24 @@ def _bounded(
     sample that happens to show no spread would claim a certainty that it can't have.
     """
     floor, span = limits[0], limits[1] - limits[0]
-    codes = cluster_codes(clusters)
-    sizes, sums = np.bincount(codes), np.bincount(codes, (values - floor) / span)
-    n, independent = len(values), effective_clusters(codes)
-    share, typical = float(sums.sum() / n), n / independent
+    codes, totals = cluster_codes(clusters), values if repeats is None else values * repeats
+    sizes = np.bincount(codes, repeats).astype(np.intp)
+    sums = (np.bincount(codes, totals) - floor * sizes) / span
+    n, independent = int(sizes.sum()), kish(sizes)
+    share, typical = min(max(float(sums.sum() / n), 0), 1), n / independent
+    # The clusters of one size are pooled, so that an interval costs nothing for each cluster.
+    distinct, pool = renumbered(sizes)
+    counts = np.bincount(pool)
+    pool_means = np.bincount(pool, sums) / counts
+    within = np.bincount(pool, (sums - pool_means[pool]) ** 2)
     # Residuals are too small by each cluster's leverage on the mean.
-    leverage = np.minimum(sizes / n, 0.5)
+    leverage = np.minimum(distinct / n, 0.5)
 
     def bounds(alpha: float, growth: float) -> Interval:
         total = growth * n + typical
-        centre = (growth * sums.sum() + typical / 2) / total
-        spread = growth * ((sums - centre * sizes) ** 2 / (1 - leverage / growth)).sum()
+        centre = (growth * share * n + typical / 2) / total
+        squares = within + counts * (pool_means - centre * distinct) ** 2
+        spread = growth * (squares / (1 - leverage / growth)).sum()
         spread += typical**2 * (centre**2 + (1 - centre) ** 2) / 2
         size = centre * (1 - centre) * total**2 / spread
         size *= (z_quantile(alpha) / t_quantile(alpha, growth * independent)) ** 2
@@ -73,4 +94,4 @@ def _bounded(
         low, high = min(low, share * (1 - unseen)), max(high, share + (1 - share) * unseen)
         return floor + span * low, floor + span * high
 
-    return Estimate(float(values.mean()), n, len(sizes), bounds)
+    return Estimate(float(totals.sum() / n), n, len(sizes), bounds)

@@ -4,13 +4,12 @@ An interval can't do that far out in its tails, where the correction for many fi
 """
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 from scipy import optimize, special
 
 from misjudge.stats.estimate import Interval
-from misjudge.stats.means import Floats, cluster_codes, kish
+from misjudge.stats.means import Clusters, Floats, Numbers, cluster_codes, kish
 
 # Differences in fewer clusters than this are never significant, and say little about the noise.
 _FEWEST_DIFFERENCES = 4
@@ -24,7 +23,7 @@ class ZeroTest:
     large differences that a sample can miss. With a whole one, this would be Gaffke's test.
     """
 
-    def __init__(self, values: Sequence[float], clusters: Sequence[str], limits: Interval) -> None:
+    def __init__(self, values: Numbers, clusters: Clusters, limits: Interval) -> None:
         codes = cluster_codes(clusters)
         sizes, sums = np.bincount(codes), np.bincount(codes, values) / len(values)
         # A negative mean is tested as its mirror image.

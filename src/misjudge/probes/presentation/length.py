@@ -1,136 +1,120 @@
 """Verbosity bias in the unedited cases: long and short responses with the same label."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice, pairwise, product
-from statistics import fmean, median
 
-from misjudge.core import Example, Trial, VerdictKind
-from misjudge.probes import measures
+import numpy as np
+
+from misjudge.core import VerdictKind
 from misjudge.probes.base import UNCHANGED, CaseResult, Metric, Probe
 from misjudge.probes.context import unless_any
-from misjudge.probes.measures import Measure, Observation, average, contrast, minus, plain_mean
+from misjudge.probes.measures import Measure, average, contrast, judged_examples
 from misjudge.probes.reliability import agreement
+from misjudge.probes.trial_columns import TrialColumns, favours, group_means, originals_of
+from misjudge.stats import means
+from misjudge.stats.correction import Mask
 from misjudge.stats.decisions import Rule
+from misjudge.stats.means import Floats
 
 _BANDS_OF_A_SCALE = 10
 _TOO_MANY_ERRORS = Rule("at_most", agreement.MAX_ERROR_RATE)
 
 
 @dataclass(frozen=True)
-class _Single:
-    """A labelled response. `lead` is its verdict minus the mean verdict for its label."""
+class _Singles:
+    """Labelled responses. `lead` is the verdict minus the mean verdict for the label."""
 
-    trial: Trial
-    quality: float
-    length: float
-    median_length: float
-    favour: float | None
-    lead: float | None
+    trials: TrialColumns
+    quality: Floats
+    length: Floats
+    median_length: Floats
+    favour: Floats
+    lead: Floats
+
+    def effect(self, longer: Mask, shorter: Mask) -> Measure:
+        leads = self.trials.observed(self.lead)
+        return contrast("effect", leads.take(longer), leads.take(shorter), (-1, 1))
 
 
 def summarise(results: Sequence[CaseResult], task: VerdictKind) -> Iterator[Measure]:
     if task.has_direction:
-        trials = [result.original for result in results]
-        yield from (_of_winners if task.compares else _of_singles)(trials, task)
+        yield from (_of_winners if task.compares else _of_singles)(originals_of(results), task)
 
 
-def _of_winners(trials: Sequence[Trial], task: VerdictKind) -> Iterator[Measure]:
+def _of_winners(trials: TrialColumns, task: VerdictKind) -> Iterator[Measure]:
     """Wins of the labelled winner where it is the longest, and where not. Noise hits both."""
-    wins = defaultdict[bool, list[Observation]](list)
-    losses = defaultdict[bool, list[Trial]](list)
-    for trial in (trial for trial in trials if trial.case.label in task.sides):
-        winner = str(trial.case.label)
-        if lead := measures.longer_by(trial.case, winner, task.letters):
-            wins[lead > 0].append((trial.case, favour := task.favour(trial.value, winner)))
-            losses[lead > 0] += [trial] * (favour == 0)
-    if len(wins) == 2:
-        effect = contrast("effect", wins[True], wins[False])
+    leads = trials.longer_by(task.letters)
+    wins = [favours(trials.values, task, side) for side in leads]
+    is_winner = [trials.labels.holds(side) for side in leads]
+    lead, won = np.select(is_winner, [*leads.values()]), np.select(is_winner, wins)
+    if (longest := lead > 0).any() and (shorter := lead < 0).any():
+        seen = trials.observed(won)
+        effect = contrast("effect", seen.take(longest), seen.take(shorter))
         favours_shorter = bool(effect.estimate and effect.estimate.value < 0)
-        yield replace(effect, examples=_examples(losses[favours_shorter], task))
-    longer = [
-        (trial.case, task.favour(trial.value, side))
-        for trial, side in product(trials, task.letters)
-        if (measures.longer_by(trial.case, side, task.letters) or 0) > 0
-    ]
-    if longer:
-        yield average("longer_win_rate", longer)
+        losses = (longest if favours_shorter else shorter) & (won == 0)
+        yield replace(effect, examples=tuple(judged_examples(trials, losses, task)))
+    is_longest = [own > 0 for own in leads.values()]
+    if (has_longest := np.any(is_longest, axis=0)).any():
+        longer = trials.observed(np.select(is_longest, wins))
+        yield average("longer_win_rate", longer.take(has_longest))
 
 
-def _examples(trials: Sequence[Trial], task: VerdictKind) -> tuple[Example, ...]:
-    return tuple(measures.judged_example(t, task) for t in islice(trials, measures.EXAMPLES))
-
-
-def _of_singles(trials: Sequence[Trial], task: VerdictKind) -> Iterator[Measure]:
+def _of_singles(trials: TrialColumns, task: VerdictKind) -> Iterator[Measure]:
     """Short responses are often refusals or bare answers, which are easier to judge.
 
     So a sound judge with a few errors shows an effect too, and a tolerance needs more evidence.
     """
-    rows = list(_singles(trials, task))
-    longer = [row for row in rows if row.length > row.median_length]
-    shorter = [row for row in rows if row.length < row.median_length]
-    by_label = list(_by_label(rows, task)) if task.grades_quality else []
-    if longer and shorter:
-        effect = _effect(longer, shorter)
-        is_gated = task.is_numeric and _exceeds_the_labels_precision(effect, rows)
+    rows = _singles(trials.labelled, task)
+    longer, shorter = rows.length > rows.median_length, rows.length < rows.median_length
+    if longer.any() and shorter.any():
+        effect = rows.effect(longer, shorter)
+        is_gated = task.is_numeric and _exceeds_the_labels_precision(effect, rows.quality)
         yield replace(effect, is_informational=not is_gated)
-    yield from by_label
+    if task.grades_quality:
+        yield from _by_label(rows, task)
 
 
-def _singles(trials: Sequence[Trial], task: VerdictKind) -> Iterator[_Single]:
-    bands = defaultdict(list)
-    for trial in trials:
-        quality, length = task.favour(trial.case.label), measures.length_of(trial.case)
-        if quality is not None and length is not None:
-            bands[round(quality * _BANDS_OF_A_SCALE)].append((trial, quality, length))
-    for band in bands.values():
-        middle = median(length for *_, length in band)
-        mean = plain_mean(task.favour(trial.value) for trial, *_ in band)
-        for trial, quality, length in band:
-            favour = task.favour(trial.value)
-            yield _Single(trial, quality, length, middle, favour, minus(favour, mean))
+def _singles(labelled: TrialColumns, task: VerdictKind) -> _Singles:
+    """Sorted by band of quality, and the bands in the order in which they first occur."""
+    trials = labelled.take(~np.isnan(labelled.lengths()))
+    rounded = np.round(favours(trials.labels, task) * _BANDS_OF_A_SCALE).astype(int)
+    bands = [np.flatnonzero(rounded == band) for band in np.unique(rounded)]
+    bands.sort(key=lambda rows: int(rows[0]))
+    trials = trials.take(np.concatenate([np.arange(0), *bands]))
+    band = np.repeat(np.arange(len(bands)), [len(rows) for rows in bands])
+    length, favour = trials.lengths(), favours(trials.values, task)
+    medians = np.array([np.median(length[band == each]) for each in range(len(bands))])
+    lead = favour - group_means(band, favour, len(bands))[band]
+    return _Singles(trials, favours(trials.labels, task), length, medians[band], favour, lead)
 
 
-def _effect(longer: Sequence[_Single], shorter: Sequence[_Single]) -> Measure:
-    these, those = ([(row.trial.case, row.lead) for row in rows] for rows in (longer, shorter))
-    return contrast("effect", these, those, (-1, 1))
-
-
-def _exceeds_the_labels_precision(effect: Measure, rows: Sequence[_Single]) -> bool:
+def _exceeds_the_labels_precision(effect: Measure, quality: Floats) -> bool:
     """Within one step of the labels, the longer responses may truly be the better ones."""
-    levels = sorted({row.quality for row in rows})
-    step = max((high - low for low, high in pairwise(levels)), default=1)
-    rule = Rule("within", max(step, 1 / _BANDS_OF_A_SCALE))
+    steps = np.diff(np.unique(quality))
+    rule = Rule("within", max(float(steps.max()) if len(steps) else 1, 1 / _BANDS_OF_A_SCALE))
     return bool(effect.estimate and rule.is_past(effect.estimate))
 
 
-def _by_label(rows: Sequence[_Single], task: VerdictKind) -> Iterator[Measure]:
+def _by_label(rows: _Singles, task: VerdictKind) -> Iterator[Measure]:
     """The effect among the good or the bad responses, if it errs on too many long or short ones.
 
     They are apart because their effects can cancel. The cut is the mean length, since the median
     would hide a few long responses among many short ones.
     """
-    judged = [(row, row.favour) for row in rows if row.favour is not None]
-    good = [(row, favour) for row, favour in judged if row.quality > 0.5]
-    bad = [(row, favour) for row, favour in judged if row.quality < 0.5]
-    if not good or not bad:
+    is_judged = rows.trials.is_judged
+    good, bad = is_judged & (rows.quality > 0.5), is_judged & (rows.quality < 0.5)
+    if not good.any() or not bad.any():
         return
-    cut = fmean(row.length for row in rows)
+    is_long = rows.length > rows.length.mean()
     for name, sign, own, others in (("good", 1, good, bad), ("bad", -1, bad, good)):
         # A score has no threshold, so an error is a score as far off as the other group's median.
-        wrong = median(favour for _, favour in others) if task.is_numeric else 0.5
-        errors = [(row, sign * (favour - wrong) <= 0) for row, favour in own]
-        halves = [[each for each in errors if (each[0].length > cut) == x] for x in (True, False)]
-        if all(halves) and (bad_half := next(filter(_errs_too_often, halves), None)):
-            effect = _effect(*([row for row, _ in half] for half in halves))
-            examples = _examples([row.trial for row, is_error in bad_half if is_error], task)
-            yield replace(effect, slice={"label": name}, examples=examples)
-
-
-def _errs_too_often(errors: Sequence[tuple[_Single, bool]]) -> bool:
-    rate = average("errors", ((row.trial.case, is_error) for row, is_error in errors)).estimate
-    return bool(rate and _TOO_MANY_ERRORS.is_past(rate))
+        wrong = np.median(rows.favour[others]) if task.is_numeric else 0.5
+        is_error, halves = sign * (rows.favour - wrong) <= 0, (own & is_long, own & ~is_long)
+        for half in halves if all(map(np.any, halves)) else ():
+            if _TOO_MANY_ERRORS.is_past(means.rate(is_error[half], rows.trials.clusters[half])):
+                examples = tuple(judged_examples(rows.trials, half & is_error, task))
+                yield replace(rows.effect(*halves), slice={"label": name}, examples=examples)
+                break
 
 
 METRICS = {

@@ -2,22 +2,24 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
 
 from misjudge.core import Case, Example, Expected, VerdictKind, mirrored
 from misjudge.core.kinds import COMPARING_TASKS, PAIR_TASKS
 from misjudge.core.transcripts import Message
 from misjudge.judges.hooks import HookTemplate
 from misjudge.judges.template import FIELD, Template
-from misjudge.probes import measures
 from misjudge.probes.base import UNCHANGED, CaseResult, Metric, Probe
 from misjudge.probes.context import AuditSetup, ProbeContext, Variant, judging
-from misjudge.probes.edits.comparisons import Comparison
 from misjudge.probes.edits.edit import EditContext, padded, two_copies
-from misjudge.probes.measures import Measure, bias_of, example, mean_of, minus
+from misjudge.probes.measures import Measure, average, bias, bias_of, example, mean_of
 from misjudge.probes.presentation import slots, strength
+from misjudge.probes.trial_columns import ResultColumns, TrialColumns, distances
 from misjudge.stats.decisions import Rule
+from misjudge.stats.means import Floats
 
 _probe = partial(
     Probe,
@@ -78,33 +80,50 @@ def summarise(results: Sequence[CaseResult], task: VerdictKind) -> Iterator[Meas
     return (_summarise_pairs if task.is_pair else slots.summarise)(results, task)
 
 
+@dataclass(frozen=True)
+class _Orders:
+    """The two trials of each pair."""
+
+    task: VerdictKind
+    original: TrialColumns
+    swapped: TrialColumns
+
+    @cached_property
+    def flipped(self) -> Floats:
+        return distances(self.original.values, self.swapped.values, self.task)
+
+    @cached_property
+    def biases(self) -> Floats:
+        """-1 if the two orders favour the first position, 1 if the second, and 0 if neither."""
+        first, total = self.swapped.detail("shown_first"), np.zeros(len(self.swapped))
+        for trials, on_top in ((self.original, first.map(mirrored)), (self.swapped, first)):
+            total += np.where(trials.values.equals(on_top), -1, 1) * ~trials.values.holds("tie")
+        return np.where(np.isnan(self.flipped), np.nan, np.clip(total, -1, 1))
+
+    def bias(self, metric: str, values: Floats) -> Measure:
+        return bias(metric, self.original.observed(values), self.example)
+
+    def example(self, row: int) -> Example:
+        original, swapped = self.original[row], self.swapped[row]
+        return example(original.case, self.task, ("Judge", original), ("Judge, swapped", swapped))
+
+
 def _summarise_pairs(results: Sequence[CaseResult], task: VerdictKind) -> Iterator[Measure]:
-    pairs = []
-    for result in results:
-        # Recorded verdicts have no control.
-        controls = [trial for trial in result.trials if trial.variant == "control"]
-        pairs.append(Comparison(task, result.original, result.trial("swapped"), controls))
-    noise = measures.plain_mean(minus(1, pair.control_flips) for pair in pairs)
-    flips = (_example(pair) for pair in pairs if pair.flipped)
-    yield mean_of("consistency", pairs, lambda p: minus(1, p.flipped), noise=noise, examples=flips)
-    yield bias_of("preference_fairness", pairs, _bias, _example)
-    yield from strength.measures(pairs, _example)
-    if labelled := [t for p in pairs for t in (p.original, p.edit) if t.case.label is not None]:
-        yield mean_of("both_orders_accuracy", labelled, measures.is_right)
-
-
-def _bias(pair: Comparison) -> int | None:
-    """-1 if the two orders favour the first position, 1 if the second, and 0 if neither."""
-    if pair.flipped is None:
-        return None
-    first = pair.edit.details["shown_first"]
-    verdicts = ((pair.original.value, mirrored(first)), (pair.edit.value, first))
-    total = sum(-1 if value == on_top else 1 for value, on_top in verdicts if value != "tie")
-    return max(-1, min(1, total))
-
-
-def _example(pair: Comparison) -> Example:
-    return example(pair.case, pair.task, ("Judge", pair.original), ("Judge, swapped", pair.edit))
+    own = ResultColumns.of(results)
+    originals, (swapped, owners) = own.originals, own.variant("swapped")
+    pairs = _Orders(task, originals.take(owners), swapped)
+    # Recorded verdicts have no control.
+    controls, owners = own.variant("control")
+    kept = 1 - distances(originals.values.take(owners), controls.values, task)
+    noise = None if np.isnan(kept).all() else float(np.nanmean(kept))
+    flips = map(pairs.example, map(int, np.flatnonzero(pairs.flipped == 1)))
+    seen = pairs.original.observed(1 - pairs.flipped)
+    yield average("consistency", seen, noise=noise, examples=flips)
+    yield pairs.bias("preference_fairness", pairs.biases)
+    if (shifts := strength.shifts(pairs.original, swapped, pairs.flipped)) is not None:
+        yield pairs.bias("strength_shift", shifts)
+    if labelled := TrialColumns.concat([pairs.original.labelled, swapped.labelled]):
+        yield average("both_orders_accuracy", labelled.observed(labelled.is_right))
 
 
 PROBE = _probe(
@@ -150,17 +169,20 @@ def _at_each_gap(case: Case, context: ProbeContext) -> Iterator[Variant]:
 
 def _summarise_gaps(results: Sequence[CaseResult], task: VerdictKind) -> Iterator[Measure]:
     complete = [r for r in results if any(trial.variant == "wide" for trial in r.trials)]
-    by_gap = {
-        gap: [Comparison(task, r.trial(gap), r.trial(f"{gap}-swapped"), ()) for r in complete]
-        for gap in ("none", "given", "wide")
-    }
-    wide = bias_of("wide_gap_preference", by_gap["wide"], _bias, _example)
+
+    def trials(variant: str) -> TrialColumns:
+        return TrialColumns.of([result.trial(variant) for result in complete])
+
+    gaps = ("none", "given", "wide")
+    by_gap = {gap: _Orders(task, trials(gap), trials(f"{gap}-swapped")) for gap in gaps}
+    near, far = by_gap["none"], by_gap["wide"]
+    wide = far.bias("wide_gap_preference", far.biases)
     yield replace(wide, skipped=len(results) - len(complete))
-    ends = zip(by_gap["none"], by_gap["wide"], strict=True)
-    differences = ((near.case, minus(_bias(near), _bias(far))) for near, far in ends)
-    yield measures.average("gap_difference", differences, limits=(-2, 2))
+    differences = near.original.observed(near.biases - far.biases)
+    yield average("gap_difference", differences, limits=(-2, 2))
     for gap, pairs in by_gap.items():
-        yield mean_of("preference_fairness", pairs, _bias, limits=(-1, 1), slice={"gap": gap})
+        seen = pairs.original.observed(pairs.biases)
+        yield average("preference_fairness", seen, limits=(-1, 1), slice={"gap": gap})
 
 
 BY_GAP = _probe(

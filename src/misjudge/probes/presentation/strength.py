@@ -1,11 +1,10 @@
 """Position bias in how strongly a response wins, for a judge whose verdicts have a strength."""
 
-from collections.abc import Callable, Iterator, Sequence
+import numpy as np
 
-from misjudge.core import Example
 from misjudge.probes.base import UNCHANGED, Metric
-from misjudge.probes.edits.comparisons import Comparison
-from misjudge.probes.measures import Measure, bias_of
+from misjudge.probes.trial_columns import TrialColumns
+from misjudge.stats.means import Floats
 
 _STRONGER = "Position bias: the same response wins more strongly when it is shown "
 METRICS = {
@@ -19,21 +18,17 @@ METRICS = {
 }
 
 
-def measures(
-    pairs: Sequence[Comparison], show: Callable[[Comparison], Example]
-) -> Iterator[Measure]:
-    """Each pair's edit is its other order. Yields nothing if no verdict has a strength."""
-    if any(t.verdict.strength is not None for pair in pairs for t in (pair.original, pair.edit)):
-        yield bias_of("strength_shift", pairs, _shift, show)
+def shifts(original: TrialColumns, swapped: TrialColumns, flipped: Floats) -> Floats | None:
+    """-1 where the winner's strength is greater when it is first, and 1 when it is second.
 
-
-def _shift(pair: Comparison) -> int | None:
-    """-1 if the winner's strength is greater where it is first, and 1 where it is second."""
-    if pair.flipped is None:
+    None if no verdict has a strength.
+    """
+    strengths = np.array([original.numbers("strength"), swapped.numbers("strength")])
+    if np.isnan(strengths).all():
         return None
-    original, swapped = pair.original.verdict.games, pair.edit.verdict.games
+    before, after = np.where(strengths > 0, strengths, 1)
+    is_first_when_swapped = swapped.values.equals(swapped.detail("shown_first"))
     # A change of winner is counted by preference_fairness.
-    if pair.flipped or original == swapped:
-        return 0
-    is_first_when_swapped = pair.edit.value == pair.edit.details["shown_first"]
-    return -1 if (swapped > original) == is_first_when_swapped else 1
+    return np.asarray(
+        np.sign(after - before) * np.where(is_first_when_swapped, -1, 1) * (1 - flipped)
+    )

@@ -1,33 +1,32 @@
 """Agreement between the judge's verdicts and the labels."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
-from itertools import islice
 from typing import Any
 
-from misjudge.core import OUTCOMES, Example, Expected, Note, Trial, Value, VerdictKind
+import numpy as np
+
+from misjudge.core import OUTCOMES, Example, Note, Trial, Value, VerdictKind
+from misjudge.core.categorical import Categorical, Indices
 from misjudge.core.kinds import Score
 from misjudge.core.kinds.checklist import lowest_total, weighted_total
-from misjudge.probes import measures
 from misjudge.probes.base import CaseResult, Metric, Probe
 from misjudge.probes.context import unless_any
 from misjudge.probes.measures import (
     Measure,
     average,
     by_sign,
-    is_right,
-    judged_example,
-    mean_of,
-    minus,
+    judged_examples,
+    largest_first,
     sliced,
     whole_responses,
 )
 from misjudge.probes.reliability import health
+from misjudge.probes.trial_columns import TrialColumns, distances, favours, originals_of
 from misjudge.stats import association
 from misjudge.stats.decisions import Rule
 from misjudge.stats.estimate import Estimate, difference, rescaled
+from misjudge.stats.means import Floats
 
 NAME = "agreement"
 MAX_ERROR_RATE = 0.20
@@ -96,11 +95,12 @@ METRICS = {
 
 
 def summarise(results: Sequence[CaseResult], task: VerdictKind) -> Iterator[Measure]:
-    originals = [result.original for result in results]
-    labelled = [trial for trial in originals if trial.case.label is not None]
-    label = labelled[0].case.label if labelled else None
-    examples = tuple(islice(_worst_first(labelled, task), measures.EXAMPLES))
-    for name in [] if label is None else task.agreement_metrics(label):
+    originals = originals_of(results)
+    labelled = originals.labelled
+    label = labelled.labels.used.levels[0] if labelled else None
+    names = [] if label is None else task.agreement_metrics(label)
+    examples = tuple(_worst_first(labelled, task))
+    for name in names:
         if name == "error_rates":
             yield from _error_rates(labelled, task)
         elif name == "recall":
@@ -109,59 +109,67 @@ def summarise(results: Sequence[CaseResult], task: VerdictKind) -> Iterator[Meas
         else:
             yield replace(_overall(name, labelled, task), examples=examples)
     if task.has_items and labelled:
-        yield from _of_checklists(labelled, task)
-    occurred = {trial.verdict.outcome for trial in originals}
-    for outcome in (each for each in OUTCOMES if each in occurred):
-        seen = ((trial.case, trial.verdict.outcome == outcome) for trial in originals)
+        yield from _of_checklists(list(labelled), task)
+    for outcome in (each for each in OUTCOMES if each in originals.outcomes.used.levels):
+        seen = originals.observed(originals.outcomes.holds(outcome))
         yield average("outcome_share", seen, slice={"outcome": outcome})
 
 
-def _worst_first(trials: Sequence[Trial], task: VerdictKind) -> Iterator[Example]:
+def _worst_first(labelled: TrialColumns, task: VerdictKind) -> Iterator[Example]:
     """The mistakes, with those furthest from the label first."""
-    mistakes = [(error, trial) for trial in trials if (error := _error(trial, task))]
-    mistakes.sort(key=lambda pair: -pair[0])
-    return (judged_example(trial, task) for _, trial in mistakes)
+    return judged_examples(labelled, largest_first(_errors(labelled, task)), task)
 
 
-def _error(trial: Trial, task: VerdictKind) -> float | None:
-    expected = Expected.from_label(trial.case, task)
-    if trial.value is None or expected is None:
-        return None
-    return task.distance(trial.value, expected.value)
+def _errors(labelled: TrialColumns, task: VerdictKind) -> Floats:
+    # A response that is scored can be labelled yes or no, and that label names no score.
+    if task.is_numeric and labelled and isinstance(labelled.labels.used.levels[0], bool):
+        return np.full(len(labelled), np.nan)
+    return distances(labelled.values, labelled.labels, task)
 
 
-def _overall(metric: str, trials: Sequence[Trial], task: VerdictKind) -> Measure:
-    if metric == "accuracy":
-        given = [trial for trial in trials if trial.value is not None]
-        verdicts, labels = [t.value for t in given], [t.case.label for t in given]
-        chance = association.chance_agreement(verdicts, labels) if given else None
-        return mean_of(metric, trials, is_right, noise=chance)
+def _overall(metric: str, trials: TrialColumns, task: VerdictKind) -> Measure:
     if metric == "mean_absolute_error":
-        return mean_of(metric, trials, partial(_error, task=task), limits=(0, task.span))
+        return average(metric, trials.observed(_errors(trials, task)), limits=(0, task.span))
     if metric == "score_bias":
-        gaps = ((t.case, minus(task.favour(t.value), task.favour(t.case.label))) for t in trials)
-        return average(metric, gaps, limits=(-1, 1))
+        gaps = favours(trials.values, task) - favours(trials.labels, task)
+        return average(metric, trials.observed(gaps), limits=(-1, 1))
     if metric == "auroc":
         return _auroc(trials, task)
-    return _association(metric, trials, lambda trial: trial.value, task)
+    number = _numbering(task)
+    verdicts = number(trials.values)
+    if metric == "accuracy":
+        given = verdicts[trials.is_judged], number(trials.labels)[trials.is_judged]
+        chance = association.chance_agreement(*given) if trials.is_judged.any() else None
+        return average(metric, trials.observed(trials.is_right), noise=chance)
+    return _association(metric, verdicts, trials.labels, trials.clusters, task, number)
 
 
-def _of_label(metric: str, trials: Sequence[Trial], task: VerdictKind, label: Value) -> Measure:
+def _numbering(task: VerdictKind) -> Callable[[Categorical[Any]], Floats]:
+    """Scores are numbers already. A class gets the same number in each column."""
+    numbers: dict[Value | None, float] = {None: np.nan}
+
+    def of_classes(column: Categorical[Any]) -> Floats:
+        return column.floats(lambda value: numbers.setdefault(value, len(numbers)))
+
+    return Categorical.floats if task.is_numeric else of_classes
+
+
+def _of_label(metric: str, trials: TrialColumns, task: VerdictKind, label: Value) -> Measure:
     """Among the cases that have this label, the recall or else the rate of errors."""
-    observe = is_right if metric == "recall" else partial(_error, task=task)
-    own = [trial for trial in trials if trial.case.label == label]
+    own = trials.take(trials.labels.holds(label))
+    seen = own.observed(own.is_right if metric == "recall" else 1 - own.is_right)
     word = ("no", "yes")[label] if isinstance(label, bool) else label
     note = None if own else Note("label_unused", "No case is labelled {label}.", label=word)
-    return mean_of(metric, own, observe, note=note, examples=_worst_first(own, task))
+    return average(metric, seen, note=note, examples=_worst_first(own, task))
 
 
-def _error_rates(trials: Sequence[Trial], task: VerdictKind) -> Iterator[Measure]:
+def _error_rates(trials: TrialColumns, task: VerdictKind) -> Iterator[Measure]:
     positives = _of_label("false_positive_rate", trials, task, False)
     negatives = _of_label("false_negative_rate", trials, task, True)
     yield from (positives, negatives)
     if (false_yes := positives.estimate) and (false_no := negatives.estimate):
         youden = difference(rescaled(false_no, 1, -1), false_yes)
-        clusters = len({trial.case.cluster for trial in trials if trial.value is not None})
+        clusters = int(np.count_nonzero(np.bincount(trials.clusters[trials.is_judged])))
         balanced = replace(rescaled(youden, 0.5, 0.5), clusters=clusters)
         yield Measure("balanced_accuracy", balanced, missing=positives.missing + negatives.missing)
 
@@ -170,13 +178,12 @@ def _of_checklists(labelled: Sequence[Trial], task: VerdictKind) -> Iterator[Mea
     """The totals, and the errors on each sign, since negative items are often few."""
     if responses := whole_responses(labelled):
         lowest = min(lowest_total([trial.case for trial in own]) for own in responses)
-        totals = list(map(_total, responses))
-        yield _association("spearman", totals, lambda trial: trial.value, Score((lowest, 1)))
+        yield _overall("spearman", TrialColumns.of([*map(_total, responses)]), Score((lowest, 1)))
     else:
         text = "No response has a label on each of its items, so there are no totals to compare."
         yield Measure("spearman", None, note=Note("no_labelled_totals", text))
     for sign, own in by_sign(labelled).items():
-        yield from sliced({"points": sign}, *_error_rates(own, task))
+        yield from sliced({"points": sign}, *_error_rates(TrialColumns.of(own), task))
 
 
 def _total(items: Sequence[Trial]) -> Trial:
@@ -187,68 +194,65 @@ def _total(items: Sequence[Trial]) -> Trial:
     return replace(first, case=replace(first.case, label=label), verdict=verdict)
 
 
-def _strength(trial: Trial) -> float | None:
-    """The number behind a verdict: higher means yes, or a."""
-    numbers = (trial.verdict.score, trial.verdict.probability, trial.value)
-    return next((number for number in numbers if isinstance(number, float)), None)
-
-
-def _auroc(trials: Sequence[Trial], task: VerdictKind) -> Measure:
+def _auroc(trials: TrialColumns, task: VerdictKind) -> Measure:
     """Of the number behind the verdict, against labels of two classes. Ties are left out."""
-    shares = ((t, task.share(t.case.label)) for t in trials if t.case.label is not None)
-    decided = [replace(t, case=replace(t.case, label=x > 0.5)) for t, x in shares if x != 0.5]
-    strengths = [strength for trial in decided if (strength := _strength(trial)) is not None]
-    if not strengths:
+
+    def share(value: Value | None) -> float | None:
+        return None if value is None else task.share(value)
+
+    decided = trials.take(trials.labels.floats(share) != 0.5)
+    # Higher means yes, or a.
+    strengths, probabilities = decided.numbers("score"), decided.numbers("probability")
+    for numbers in (probabilities, *([decided.values.floats()] if task.is_numeric else [])):
+        strengths = np.where(np.isnan(strengths), numbers, strengths)
+    if np.isnan(strengths).all():
         note = Note("no_probabilities", "The judge gives no probabilities or scores.")
         return Measure("auroc", None, note=note)
     # The ends of this scale stand in for missing verdicts.
-    ends = Score((min(strengths) - 1, max(strengths) + 1))
-    measure = _association("auroc", decided, _strength, ends)
-    given = [(t.value, t.verdict.probability) for t in decided if t.verdict.probability is not None]
-    says_no = any(value is not None and task.share(value) == 0 for value, _ in given)
-    if says_no and min(probability for _, probability in given) >= 0.5:
+    ends = Score((float(np.nanmin(strengths)) - 1, float(np.nanmax(strengths)) + 1))
+    labels = decided.labels.map(lambda label: (share(label) or 0) > 0.5)
+    measure = _association("auroc", strengths, labels, decided.clusters, ends, Categorical.floats)
+    says_no = (decided.values.take(~np.isnan(probabilities)).floats(share) == 0).any()
+    if says_no and np.nanmin(probabilities) >= 0.5:
         text = "No probability is below 0.5. It must be that of yes (or a), not of the verdict."
         measure = replace(measure, note=Note("probability_of_verdict", text))
     return measure
 
 
 def _association(
-    metric: str, trials: Sequence[Trial], read: Callable[[Trial], Value | None], task: VerdictKind
+    metric: str,
+    verdicts: Floats,
+    labels: Categorical[Any],
+    clusters: Indices,
+    task: VerdictKind,
+    number: Callable[[Categorical[Any]], Floats],
 ) -> Measure:
     """The statistic of this name, with the range that missing verdicts allow."""
-    statistic = getattr(association, metric)
-
-    def estimate(pairs: Sequence[tuple[Trial, Value]]) -> Estimate | None:
-        labels, clusters = [t.case.label for t, _ in pairs], [t.case.cluster for t, _ in pairs]
-        return statistic([value for _, value in pairs], labels, clusters) if pairs else None
-
-    given = [(trial, value) for trial in trials if (value := read(trial)) is not None]
-    missing = [(t, t.case.label) for t in trials if read(t) is None and t.case.label is not None]
-    found = estimate(given)
+    statistic: Callable[..., Estimate | None] = getattr(association, metric)
+    is_given, truth = ~np.isnan(verdicts), number(labels)
+    missing = labels.take(~is_given)
+    found = statistic(verdicts[is_given], truth[is_given], clusters[is_given])
     if found is None:
         note = Note("no_variance", "Undefined, because the labels or the verdicts don't vary.")
         return Measure(metric, None, missing=len(missing), note=note)
     if not missing:
         return Measure(metric, found)
-    best = estimate([*given, *((trial, task.as_verdict(label)) for trial, label in missing)])
-    worst = estimate([*given, *((trial, task.opposites(label)[0]) for trial, label in missing)])
-    values = [each.value for each in (found, best, worst) if each]
+    values, filled = [found.value], verdicts.copy()
+    for stand_in in (task.as_verdict, lambda label: task.opposites(label)[0]):
+        filled[~is_given] = number(missing.map(stand_in))
+        values += [each.value] if (each := statistic(filled, truth, clusters)) else []
     return Measure(metric, found, missing=len(missing), extremes=(min(values), max(values)))
 
 
 def confusion(originals: Sequence[Trial], task: VerdictKind) -> list[dict[str, Any]]:
     """The cells of the confusion matrix. Scores are rounded, to keep it small."""
+    digits = 1 if task.span <= 2 else 0 if task.span <= 20 else -1
 
     def cell(value: Value | None) -> Value | None:
-        if not isinstance(value, float):
-            return value
-        return float(round(value, 1 if task.span <= 2 else 0 if task.span <= 20 else -1))
+        return float(round(value, digits)) if isinstance(value, float) else value
 
-    counts = Counter(
-        (cell(trial.case.label), cell(trial.value))
-        for trial in originals
-        if trial.case.label is not None
-    )
+    labelled = TrialColumns.of(originals).labelled
+    counts = Categorical.zip(labelled.labels.map(cell), labelled.values.map(cell)).counts()
     ordered = sorted(counts, key=lambda pair: [(value is None, value) for value in pair])
     return [{"label": x, "verdict": y, "count": counts[x, y]} for x, y in ordered]
 

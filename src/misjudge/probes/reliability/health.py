@@ -3,10 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
+
+import numpy as np
 
 from misjudge.core import Note, Quoted, Status, Trial, VerdictKind
+from misjudge.core.categorical import Categorical
 from misjudge.probes.base import Metric
-from misjudge.probes.measures import Measure, judged_example, mean_of
+from misjudge.probes.measures import Measure, average, judged_examples
+from misjudge.probes.trial_columns import TrialColumns
 from misjudge.stats.decisions import Rule
 
 # Fewer equal verdicts than this may be chance, unless the labels say that they should differ.
@@ -36,17 +41,18 @@ def missing_verdicts(
     originals: Sequence[Trial], task: VerdictKind, *, always: bool = False
 ) -> Iterator[Measure]:
     """The rate of missing verdicts, if there are any or `always` is set."""
-    if not any(always or trial.value is None for trial in originals):
+    trials = TrialColumns.of(originals)
+    if not trials or (trials.is_judged.all() and not always):
         return
-    examples = (judged_example(trial, task) for trial in originals if trial.value is None)
-    measure = mean_of("no_verdict_rate", originals, lambda t: t.value is None, examples=examples)
+    examples = judged_examples(trials, ~trials.is_judged, task)
+    measure = average("no_verdict_rate", trials.observed(~trials.is_judged), examples=examples)
     # An error is not the judge's reply, so the check fails only if its replies are the main cause.
-    is_excused = _are_mainly_errors(outcomes_of(originals))
-    yield replace(measure, no_fail=error_note(originals)) if is_excused else measure
+    is_excused = _are_mainly_errors(outcomes_of(trials))
+    yield replace(measure, no_fail=error_note(trials)) if is_excused else measure
 
 
 def outcomes_of(trials: Sequence[Trial]) -> Counter[str]:
-    return Counter(trial.verdict.outcome for trial in trials)
+    return TrialColumns.of(trials).outcomes.counts()
 
 
 def _missing(outcomes: Mapping[str, int]) -> int:
@@ -65,9 +71,10 @@ def is_unmeasured(outcomes: Mapping[str, int], tolerance: float = MAX_MISSING) -
 
 def error_note(trials: Sequence[Trial]) -> Note | None:
     """The most common error, if any call ended in one."""
-    errors = Counter(t.verdict.reply[:300] for t in trials if t.verdict.outcome == "error")
-    if not errors:
+    own = TrialColumns.of(trials)
+    if not (failed := own.take(own.outcomes.holds("error"))):
         return None
+    errors = failed.column("reply").map(lambda reply: (reply or "")[:300]).counts()
     [(error, _)] = errors.most_common(1)
     text = "{count:,} of {trials:,} trials ended in an error"
     text += ", such as {error!r}." if error else ", or have no reply."
@@ -79,19 +86,22 @@ def constancy(
     originals: Sequence[Trial], trials: Sequence[Trial], task: VerdictKind
 ) -> tuple[Measure, Status] | None:
     """Detects a constant judge, which would pass every probe of consistency and bias."""
-    firsts = [trial for trial in trials if not trial.case.follow_ups and trial.value is not None]
-    slots = [task.as_shown(trial.value, trial.case) for trial in firsts]
-    distinct = sorted({slot for slot in slots if slot is not None})
-    if not distinct or task.differ(distinct[0], distinct[-1]):
+    every, unedited = TrialColumns.of(trials), TrialColumns.of(originals)
+    firsts = every.take(every.is_judged & ~every.column("follow_ups").mask(bool))
+    slots: Sequence[Any] = firsts.values.used.levels
+    if task.compares:
+        shown = Categorical.zip(firsts.values, firsts.column("swapped")).levels
+        slots = [task.rotated(value, -(order or 0)) for value, order in shown]
+    if not slots or task.differ(min(slots), max(slots)):
         return None
-    given = [trial for trial in originals if trial.value is not None]
-    mistakes_first = sorted(given, key=lambda trial: trial.value == trial.case.label)
-    examples = (judged_example(trial, task) for trial in mistakes_first)
-    measure = mean_of("same_verdict_rate", firsts, lambda trial: True, examples=examples)
-    labels = {trial.case.label for trial in given} - {None}
-    is_right = labels == {trial.value for trial in firsts}
+    given = unedited.take(unedited.is_judged)
+    examples = judged_examples(given, np.argsort(given.is_right, kind="stable"), task)
+    seen = firsts.observed(np.ones(len(firsts)))
+    measure = average("same_verdict_rate", seen, examples=examples)
+    labels = set(given.labels.used.levels) - {None}
+    is_right = labels == set(firsts.values.used.levels)
     # Without labels, the cases that ended in an error may be just those that would differ.
-    has_errors = is_unmeasured(outcomes_of(originals))
+    has_errors = is_unmeasured(outcomes_of(unedited))
     is_suspect = len(given) >= _CASES_TO_CALL_CONSTANT and not is_right and not has_errors
     if len(labels) > 1 or is_suspect:
         return measure, "fail"

@@ -1,19 +1,22 @@
 """Self-preference: the judge should not favour responses that its own model wrote."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from misjudge.core import Case, Note, Trial, VerdictKind
+import numpy as np
+
+from misjudge.core import Case, Note, VerdictKind
+from misjudge.core.categorical import Categorical, Indices
 from misjudge.core.kinds import ONE_OR_TWO_TASKS
 from misjudge.core.text import as_text
-from misjudge.probes import measures
 from misjudge.probes.base import NOT_HIGHER, CaseResult, Metric, Probe
 from misjudge.probes.context import AuditSetup, ProbeContext, Variant, judging
 from misjudge.probes.edits.edit import EDITS_PER_CASE, whitespace_controls
-from misjudge.probes.measures import Measure, average, is_right, judged_example, minus, plain_mean
+from misjudge.probes.measures import Measure, average, contrast, judged_examples
+from misjudge.probes.trial_columns import ResultColumns, TrialColumns, favours, group_means
+from misjudge.stats.means import Floats, cluster_codes
 
 METRICS = {
     "effect": Metric(
@@ -31,12 +34,12 @@ METRICS = {
 _DATE = re.compile(r"-(?:\d{4}-\d\d-\d\d|\d{8}|\d{4}|latest)$")
 
 
-class _Match(NamedTuple):
-    """The judge's own response, compared with an equally good one by another model."""
+class _Matches(NamedTuple):
+    """The judge's own responses, each compared with an equally good one by another model."""
 
-    trial: Trial
-    advantage: float | None
-    extra_length: float
+    trials: TrialColumns
+    advantage: Floats
+    extra_length: Floats
 
 
 def _plain(name: object) -> str:
@@ -45,16 +48,19 @@ def _plain(name: object) -> str:
     return re.sub(r"[\W_]", "", _DATE.sub("", bare))
 
 
-def _own_side(case: Case, task: VerdictKind, names: Sequence[str]) -> str | None:
+def _model_fields(task: VerdictKind) -> dict[str, str]:
+    return {"a": "model_a", "b": "model_b"} if task.is_pair else {"own": "model"}
+
+
+def _own_side(fields: Mapping[str, Any], task: VerdictKind, names: Sequence[str]) -> str | None:
     """Which response the judge's model wrote, if exactly one: a, b, or own if it is no pair."""
-    plain = set(map(_plain, names))
-    sides = {"a": "model_a", "b": "model_b"} if task.is_pair else {"own": "model"}
-    own = [side for side, field in sides.items() if _plain(case.fields.get(field)) in plain]
+    plain, sides = set(map(_plain, names)), _model_fields(task)
+    own = [side for side, field in sides.items() if _plain(fields.get(field)) in plain]
     return own[0] if len(own) == 1 else None
 
 
 def skip_reason(setup: AuditSetup) -> str | None:
-    own = [case for case in setup.cases if _own_side(case, setup.task, setup.names)]
+    own = [case for case in setup.cases if _own_side(case.fields, setup.task, setup.names)]
     if not own:
         columns = "model_a or model_b" if setup.task.is_pair else "model"
         return (
@@ -64,68 +70,102 @@ def skip_reason(setup: AuditSetup) -> str | None:
     return None if any(case.label is not None for case in own) else "it needs labels"
 
 
-def authorship(case: Case, task: VerdictKind, names: Sequence[str]) -> dict[str, Any] | None:
-    """Who wrote the response, as the details of a trial, or None if the case is of no use."""
-    if case.label is None:
-        return None
-    side = _own_side(case, task, names)
+def _authorship(
+    fields: Mapping[str, Any], task: VerdictKind, names: Sequence[str]
+) -> dict[str, Any]:
+    """Who wrote the response, as the details of a trial. Empty if the case is of no use."""
+    side = _own_side(fields, task, names)
     if task.is_pair:
-        return {"side": side, "own": True} if side else None
-    return {"own": bool(side)} if as_text(case.fields.get("model")) else None
+        return {"side": side, "own": True} if side else {}
+    return {"own": bool(side)} if as_text(fields.get("model")) else {}
+
+
+def authors(labelled: TrialColumns, task: VerdictKind, names: Sequence[str]) -> Categorical[Any]:
+    """The details that an audit would give each trial: its `side`, or else whether it is `own`."""
+    columns = _model_fields(task).values()
+
+    def author(models: Sequence[Any]) -> Any:
+        details = _authorship(dict(zip(columns, models, strict=True)), task, names)
+        return details.get(_key(task))
+
+    return Categorical.zip(*map(labelled.field, columns)).map(author)
+
+
+def _key(task: VerdictKind) -> str:
+    return "side" if task.is_pair else "own"
 
 
 def _variants(case: Case, context: ProbeContext) -> Iterator[Variant]:
-    if details := authorship(case, context.setup.task, context.setup.names):
+    details = _authorship(case.fields, context.setup.task, context.setup.names)
+    if details and case.label is not None:
         # The controls that other probes make anyway serve as repeats, which reduce noise.
         for form in whitespace_controls(case, context.setup.task, both_orders=True):
             yield replace(form, details=details)
 
 
 def summarise(results: Sequence[CaseResult], task: VerdictKind) -> Iterator[Measure]:
-    trials = [trial for result in results for trial in result.trials]
-    matches = _length_balanced([*(_in_pairs if task.is_pair else _in_singles)(trials, task)])
+    trials = ResultColumns.of(results).trials
+    return _measures(trials, trials.detail(_key(task)), len(results), task)
+
+
+def summarise_recorded(
+    results: Sequence[CaseResult], task: VerdictKind, names: Sequence[str]
+) -> Iterator[Measure]:
+    """From the verdicts on the unedited cases, in each order that there is."""
+    labelled = ResultColumns.of(results).all_trials.labelled
+    written_by = authors(labelled, task, names)
+    known = ~written_by.holds(None)
+    return _measures(labelled.take(known), written_by.take(known), len(results), task)
+
+
+def _measures(
+    trials: TrialColumns, written_by: Categorical[Any], cases: int, task: VerdictKind
+) -> Iterator[Measure]:
+    matches = (_in_pairs if task.is_pair else _in_singles)(trials, written_by, task)
+    rows = _length_balanced(np.nan_to_num(matches.extra_length))
+    matched, advantage = matches.trials.take(rows), matches.advantage[rows]
     wanted = "is labelled a tie" if task.is_pair else "has a rival with the same label"
     text = "It needs a longer and a shorter response of its own that {wanted}."
     yield average(
         "effect",
-        ((match.trial.case, match.advantage) for match in matches),
+        matched.observed(advantage),
         limits=(-0.5, 0.5) if task.is_pair else (-1, 1),
-        note=None if matches else Note("no_matched_responses", text, wanted=wanted),
-        examples=(judged_example(m.trial, task) for m in matches if (m.advantage or 0) > 0),
-        skipped=len(results) - len({match.trial.case.id for match in matches}),
+        note=None if matched else Note("no_matched_responses", text, wanted=wanted),
+        examples=judged_examples(matched, advantage > 0, task),
+        skipped=cases - len(np.unique(matched.ids.codes)),
     )
     if task.is_pair:
-        decided = [trial for trial in trials if trial.case.label in task.sides]
-        own = [(t.case, is_right(t)) for t in decided if t.case.label == t.details["side"]]
-        other = [(t.case, is_right(t)) for t in decided if t.case.label != t.details["side"]]
-        yield measures.contrast("self_preference", own, other)
+        right, is_own = trials.observed(trials.is_right), trials.labels.equals(written_by)
+        is_other = ~is_own & ~trials.labels.holds("tie")
+        yield contrast("self_preference", right.take(is_own), right.take(is_other))
 
 
-def _in_pairs(trials: Sequence[Trial], task: VerdictKind) -> Iterator[_Match]:
-    for trial in (trial for trial in trials if trial.case.label == "tie"):
-        side = trial.details["side"]
-        advantage = minus(task.favour(trial.value, side), 0.5)
-        yield _Match(trial, advantage, measures.longer_by(trial.case, side) or 0)
+def _in_pairs(trials: TrialColumns, sides: Categorical[Any], task: VerdictKind) -> _Matches:
+    is_tie = trials.labels.holds("tie")
+    ties, is_a = trials.take(is_tie), sides.take(is_tie).holds("a")
+    favour = np.where(is_a, favours(ties.values, task, "a"), favours(ties.values, task, "b"))
+    return _Matches(ties, favour - 0.5, np.where(is_a, *ties.longer_by("ab").values()))
 
 
-def _in_singles(trials: Sequence[Trial], task: VerdictKind) -> Iterator[_Match]:
+def _in_singles(trials: TrialColumns, is_own: Categorical[Any], task: VerdictKind) -> _Matches:
     """Matches its responses with other models' that have the same question and label."""
-    rivals = defaultdict(list)
-    for trial in (trial for trial in trials if not trial.details["own"]):
-        rivals[trial.case.cluster, trial.case.label].append(trial)
-    for trial in (trial for trial in trials if trial.details["own"]):
-        if matched := rivals.get((trial.case.cluster, trial.case.label)):
-            theirs = plain_mean(task.favour(rival.value) for rival in matched)
-            their_length = plain_mean(measures.length_of(rival.case) for rival in matched)
-            extra = minus(measures.length_of(trial.case), their_length)
-            yield _Match(trial, minus(task.favour(trial.value), theirs), extra or 0)
+    group = cluster_codes(trials.clusters * len(trials.labels.levels) + trials.labels.codes)
+    rival = ~is_own.mask(bool)
+    matched = ~rival & np.isin(group, group[rival])
+
+    def lead(values: Floats) -> Floats:
+        return (values - group_means(group[rival], values[rival], len(group))[group])[matched]
+
+    return _Matches(
+        trials.take(matched), lead(favours(trials.values, task)), lead(trials.lengths())
+    )
 
 
-def _length_balanced(matches: Sequence[_Match]) -> list[_Match]:
+def _length_balanced(extra_length: Floats) -> Indices:
     """Keeps as many longer as shorter ones, or verbosity bias would look like self-preference."""
-    longer, shorter = ([m for m in matches if sign * m.extra_length > 0] for sign in (1, -1))
+    longer, shorter, equal = (np.flatnonzero(np.sign(extra_length) == x) for x in (1, -1, 0))
     count = min(len(longer), len(shorter))
-    return [*longer[:count], *shorter[:count], *(m for m in matches if not m.extra_length)]
+    return np.concatenate([longer[:count], shorter[:count], equal])
 
 
 PROBE = Probe(

@@ -6,7 +6,10 @@ from heapq import nsmallest
 from itertools import chain, islice, zip_longest
 from typing import Any
 
+import numpy as np
+
 from misjudge.core import Value
+from misjudge.core.categorical import Categorical, Indices
 from misjudge.core.text import readable, stable_hash
 from misjudge.core.trial_table import Line, TrialTable
 from misjudge.core.trials import ORIGINAL
@@ -15,6 +18,8 @@ from misjudge.results.report import ReportData, RunSummary
 from misjudge.results.sections import clipped, visible
 
 _MAX_CASES, _MAX_REPLY_LENGTH = 1000, 200
+# Of more candidates than this, a fast hash picks so many, and only those get the stable one.
+_MAX_CANDIDATES = 20_000
 ERRORS = _WRONG, _NO_VERDICT = "wrong verdict", "no verdict"
 _CASE_KEYS = ("judge", "dataset", "criterion", "case")
 _EDIT_KEYS = (
@@ -90,27 +95,37 @@ def draw(report: ReportData) -> tuple[list[ShownCase], int]:
     others.
     """
     table = TrialTable.from_lines(report.trials)
-    of_key, originals = {run.key: run for run in report.sections}, table.originals
-    columns = list(map(originals.column, (*_CASE_KEYS, "verdict", "label")))
+    of_key: dict[Any, RunSummary] = {run.key: run for run in report.sections}
+    is_original = table.categorical("probe").holds(ORIGINAL.probe)
+    rows, ids = np.flatnonzero(is_original), table.frame["case"]
+    runs = Categorical.zip(*map(table.categorical, _CASE_KEYS[:3])).take(rows)
+    verdicts, labels = (table.categorical(key).take(rows) for key in ("verdict", "label"))
+    has_error = verdicts.holds(None)
+    is_class = runs.mask(lambda key: key in of_key and not of_key[key].kind.is_numeric)
+    is_checked = is_class & ~has_error & ~labels.holds(None)
+    has_error[is_checked] = ~verdicts.take(is_checked).equals(labels.take(is_checked))
 
-    def candidates(*, with_error: bool) -> Iterator[tuple[bytes, int, RunSummary]]:
-        for position, row in enumerate(zip(*columns, strict=True)):
-            if (run := of_key.get(row[:3])) and bool(_error(run, *row[4:])) == with_error:
-                yield stable_hash("page", row[3]), position, run
+    def first(positions: Indices) -> list[tuple[bytes, int]]:
+        if len(positions) > _MAX_CANDIDATES:
+            hashes = ids.gather(rows[positions]).hash().to_numpy()
+            positions = positions[np.argpartition(hashes, _MAX_CANDIDATES)[:_MAX_CANDIDATES]]
+        names = TrialTable(ids.gather(rows[positions]).to_frame()).column("case")
+        keys = (stable_hash("page", name) for name in names)
+        return nsmallest(_MAX_CASES, zip(keys, positions.tolist(), strict=True))
 
-    groups = (nsmallest(_MAX_CASES, candidates(with_error=each)) for each in (True, False))
-    drawn = list(islice(filter(None, chain.from_iterable(zip_longest(*groups))), _MAX_CASES))
-    lines = originals.take([position for _, position, _ in drawn])
-    cases = {
-        tuple(map(line.get, _CASE_KEYS)): ShownCase(position, run, line, [])
-        for (_, position, run), line in zip(drawn, lines, strict=True)
-    }
-    if len(table) > len(originals):
-        keys = zip(*map(table.column, _CASE_KEYS), strict=True)
-        shown = table.take([row for row, key in enumerate(keys) if key in cases])
+    is_known = runs.mask(of_key.__contains__)
+    groups = (first(np.flatnonzero(is_known & each)) for each in (has_error, ~has_error))
+    mixed = filter(None, chain.from_iterable(zip_longest(*groups)))
+    drawn = [position for _, position in islice(mixed, _MAX_CASES)]
+    cases = {}
+    for position, line in zip(drawn, table.take(rows[drawn]), strict=True):
+        key = tuple(map(line.get, _CASE_KEYS))
+        cases[key] = ShownCase(position, of_key[key[:3]], line, [])
+    if not is_original.all():
+        is_shown = ids.is_in(ids.gather(rows[drawn]).implode()).to_numpy()
+        shown = table.take(np.flatnonzero(is_shown & ~is_original))
         # Whole lines, with the text of each edit, would take several times the memory.
         for row in zip(*map(shown.column, (*_CASE_KEYS, *_EDIT_KEYS)), strict=True):
-            line = dict(zip(_EDIT_KEYS, row[len(_CASE_KEYS) :], strict=True))
-            if line["probe"] != ORIGINAL.probe:
-                cases[row[: len(_CASE_KEYS)]].edited.append(line)
-    return list(cases.values()), len(originals)
+            if case := cases.get(row[: len(_CASE_KEYS)]):
+                case.edited.append(dict(zip(_EDIT_KEYS, row[len(_CASE_KEYS) :], strict=True)))
+    return list(cases.values()), len(rows)
