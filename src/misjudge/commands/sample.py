@@ -1,10 +1,8 @@
 """`misjudge sample`: chooses the rows that are most worth labelling."""
 
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import compress
 
 import numpy as np
 
@@ -14,13 +12,14 @@ from misjudge.commands.recorded import Recorded
 from misjudge.commands.sheet import Sheet, sheet_path
 from misjudge.core import InputError, Note
 from misjudge.core.text import as_text, stable_hash
+from misjudge.data.coded import Coded
 from misjudge.data.importers import sheet_design
 from misjudge.data.importers.imported import Imported
 from misjudge.data.importers.sheet_design import ASKED, DESIGN, KEY, LABEL, SheetDesign
 from misjudge.data.names import text_fields
+from misjudge.data.series import is_filled
 from misjudge.engine.garbage_collection import reduced_gc
 from misjudge.stats.label_sampling import SamplingOrder, sample_behaviours, sample_rows
-from misjudge.stats.means import cluster_codes
 
 _DEFAULT_BUDGET = 100
 _HOW_TO_FILL_IN = Note(
@@ -55,14 +54,16 @@ def sample(options: SampleOptions) -> Sheet:
     chosen = order.rows(steps)
     if not design.any_of:
         # Shuffled, so that any first part of the sheet is a random sample too.
-        chosen.sort(key=lambda row: stable_hash(options.seed, "place", data.ids[row]))
-    sizes, taken = Counter(cells), Counter(cells[row] for row in chosen)
-    labelled = Counter(compress(cells, order.sample.labelled))
+        chosen.sort(key=lambda row: stable_hash(options.seed, "place", data.case_ids[row]))
+    counts = (
+        np.bincount(cells.codes[rows], minlength=len(cells.names)).tolist()
+        for rows in (slice(None), order.sample.labelled, chosen)
+    )
     question = task.label_question(how.verdicts.threshold, how.verdicts.positive)
     sheet = Sheet(
         rows=list(_rows(data, chosen, design, question)),
         width=task.span * order.width(steps),
-        cells=[(cell, sizes[cell], labelled[cell], taken[cell]) for cell in sorted(sizes)],
+        cells=list(zip(cells.names, *counts, strict=True)),
         notes=[*data.notes, *_notes(data, design), _HOW_TO_FILL_IN],
         is_score=task.is_numeric,
         answers=task.label_choices,
@@ -72,9 +73,7 @@ def sample(options: SampleOptions) -> Sheet:
     return sheet
 
 
-def _sampling_order(
-    data: Imported, design: SheetDesign, cells: Sequence[str], seed: int
-) -> SamplingOrder:
+def _sampling_order(data: Imported, design: SheetDesign, cells: Coded, seed: int) -> SamplingOrder:
     # Of several rates, the one that varies most has the widest interval.
     samples = (replace(data, task=task).sample(design.judge) for _, task in data.task.rates)
     rows = max(samples, key=lambda own: own.verdicts[own.judged].var() if own.judged.any() else 0)
@@ -82,15 +81,15 @@ def _sampling_order(
         # Scores that are all at the ends of the scale would be taken for yes and no.
         rows = replace(rows, verdicts=np.clip(rows.verdicts, 1e-9, 1 - 1e-9))
     names = cells if data.has_two_systems else sheet_design.slice_names(data, design.by)
-    slices, draws = cluster_codes(names), [stable_hash(seed, "draw", each) for each in data.ids]
+    slices, draws = names.codes, [stable_hash(seed, "draw", each) for each in data.case_ids]
     if design.any_of:
         groups = rates.behaviours(data, design.any_of)
         draw_of = dict(zip(groups.tolist(), draws, strict=True))
         shuffled = sorted(draw_of, key=draw_of.__getitem__)
         order = sample_behaviours(rows, groups, slices, shuffled, data.drawn_rows)
     else:
-        shuffled = sorted(range(len(cells)), key=draws.__getitem__)
-        order = sample_rows(rows, cluster_codes(cells), slices, shuffled)
+        shuffled = sorted(range(len(data)), key=draws.__getitem__)
+        order = sample_rows(rows, cells.codes, slices, shuffled)
     if not order.steps:
         which = "flagged row" if design.any_of else "row"
         raise InputError(f"No {which} is left without a label. Run `misjudge correct` on the file.")
@@ -125,17 +124,18 @@ def _rows(
     data: Imported, chosen: Sequence[int], design: SheetDesign, question: str
 ) -> Iterator[dict[str, str]]:
     """Only the text fields are shown. Any other column could be the judge's reason or score."""
-    cases = [data.dataset.cases[row] for row in chosen]
+    cases = data.cases(chosen)
     texts = [
         name for name in text_fields(data.task) if any(case.fields.get(name) for case in cases)
     ]
     # Where the file's ids repeat, a case's id names its models. A rater who has the text must not
     # see those.
     is_blind = "id" in data.columns.of_field and set(texts) >= set(data.task.response_fields)
-    ids = data.column("id", "--map") if is_blind else data.ids
-    for row, case in zip(chosen, cases, strict=True):
+    own = np.array(chosen)
+    ids = data.coded("id", "--map").take(own).tolist() if is_blind else [case.id for case in cases]
+    for shown_id, case in zip(ids, cases, strict=True):
         yield {
-            "id": ids[row],
+            "id": shown_id,
             **{name: as_text(case.fields.get(name)) for name in texts},
             ASKED: question,
             LABEL: "",
@@ -148,8 +148,8 @@ def _notes(data: Imported, design: SheetDesign) -> Iterator[Note]:
     if len(data.judges) > 1:
         text = "The rows are drawn by the verdicts of {judge}. Their labels serve every judge."
         yield Note("drawn_by_one_judge", text, judge=design.judge)
-    cases, responses = data.dataset.cases, data.task.response_fields
-    if not any(case.fields.get(name) for case in cases for name in responses):
+    fields = data.case_table.fields
+    if not any(is_filled(fields[n]).any() for n in data.task.response_fields if n in fields):
         text = "The file holds no response, so the raters must look each row up by its id."
         yield Note("no_response_text", text)
     if design.any_of:

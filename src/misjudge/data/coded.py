@@ -1,6 +1,6 @@
 """A column as an integer for each row, so that work is done once for each distinct value."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,17 +28,20 @@ class Coded:
         return Coded(recoded[codes], list(code_of))
 
     @staticmethod
-    def joined(columns: Sequence["Coded"], separator: str) -> "Coded":
-        """Each row's names in these columns, as one name."""
+    def joined(
+        columns: Sequence["Coded"], separator: str | Callable[[Sequence[str]], str]
+    ) -> "Coded":
+        """Each row's names in these columns, as one name. A function can join them."""
         codes = combined(*(each.codes for each in columns))
         parts = (each.take(first_rows(codes)).tolist() for each in columns)
-        return Coded.of(list(map(separator.join, zip(*parts, strict=True))), codes)
+        join = separator.join if isinstance(separator, str) else separator
+        return Coded.of(list(map(join, zip(*parts, strict=True))), codes)
 
     def take(self, rows: NDArray[np.intp] | NDArray[np.bool_]) -> "Coded":
         return Coded.of(self.names, self.codes[rows])
 
     def tolist(self) -> list[str]:
-        return list(np.array(self.names, object)[self.codes])
+        return list(np.array(self.names, object)[self.codes].tolist())
 
 
 def combined(*columns: NDArray[np.integer] | NDArray[np.bool_]) -> Codes:
@@ -59,3 +62,23 @@ def first_rows(codes: Codes) -> Codes:
     first = np.full(codes.max(initial=-1) + 1, len(codes))
     np.minimum.at(first, codes, np.arange(len(codes)))
     return np.where(first < len(codes), first, -1)
+
+
+def running_count(codes: Codes, counted: NDArray[np.bool_] | None = None) -> Codes:
+    """For each row, how many `counted` rows have had its code so far, itself included."""
+    ones = np.ones(len(codes), np.intp) if counted is None else counted.astype(np.intp)
+    if np.bincount(codes).max(initial=0) <= 1:
+        return ones
+    order, totals = np.argsort(codes, kind="stable"), np.bincount(codes, ones).astype(np.intp)
+    counts = np.empty_like(ones)
+    counts[order] = np.cumsum(ones[order])
+    return counts - (np.cumsum(totals) - totals)[codes]
+
+
+def first_where(codes: Codes, wanted: NDArray[np.bool_]) -> Codes:
+    """For each code, the first of its rows that is `wanted`, or else its first row."""
+    first, rows = first_rows(codes), np.flatnonzero(wanted)
+    found = first_rows(codes[rows])
+    has_one = np.flatnonzero(found >= 0)
+    first[has_one] = rows[found[has_one]]
+    return first

@@ -1,19 +1,22 @@
 """Turns a table's rows into checked cases."""
 
-import json
 import re
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from hashlib import sha256
+from json.encoder import encode_basestring_ascii
 from typing import Any
+
+import numpy as np
+import polars as pl
 
 from misjudge.core import Case, InputError, Value, VerdictKind
 from misjudge.core.cases import by_row
 from misjudge.core.text import as_text, plain_value, readable, stable_hash
 from misjudge.core.transcripts import Transcript, opening
-from misjudge.data import checklists
+from misjudge.data import checklists, frames
 from misjudge.data.best_of import slot_lists, twins_of
-from misjudge.data.coded import Coded, combined
+from misjudge.data.coded import Coded, combined, running_count
 from misjudge.data.columns import Columns
 from misjudge.data.conversations import parse_list
 from misjudge.data.labels import LabelMap, check_one_type
@@ -23,6 +26,7 @@ from misjudge.data.tables import text_in
 
 MOST_SLICES = 100
 _MOST_CROSSED = 1000
+_BATCH = 20_000
 _TURN = re.compile(r"question_\d")
 
 
@@ -49,7 +53,7 @@ class Dataset:
         coded, crossed = read_slices(columns, by)
         slices = {name: by_id(own.tolist()) for name, own in coded.items()}
         domain = columns.of_field.get("domain")
-        domains = by_id(group_names(columns, domain)) if domain else {}
+        domains = by_id(group_names(columns, domain).tolist()) if domain else {}
         return Dataset(columns, cases, slices, domains, crossed)
 
     @property
@@ -133,6 +137,20 @@ def case_fields(
     ]
 
 
+def field_columns(columns: Columns, texts: Collection[str]) -> dict[str, pl.Series]:
+    """`case_fields` as columns, without the id."""
+
+    def values(field: str, cells: pl.Series) -> pl.Series:
+        if field not in texts:
+            return cells
+        if cells.dtype == pl.String:
+            return cells.fill_null("")
+        return frames.converted(cells, lambda cell: field_value(field, cell, texts))
+
+    named = ((field, column) for field, column in columns.of_field.items() if not is_label(field))
+    return {field: values(field, columns.table.series(column)) for field, column in named}
+
+
 def field_value(name: str, value: Any, texts: Collection[str] = TEXT_FIELDS) -> Any:
     """A list of references or of passages stays a list, which is what a function expects."""
     is_kept = isinstance(value, list | dict) and not name.startswith("response")
@@ -198,36 +216,82 @@ def _labels(
 
 
 def question_clusters(fields: Sequence[Mapping[str, Any]]) -> list[str]:
+    """`cluster_names` for cases whose fields are given one case at a time."""
+    names = dict.fromkeys(name for values in fields for name in values)
+    columns = {name: frames.as_series([values.get(name) for values in fields]) for name in names}
+    return cluster_names(columns).to_list() if fields else []
+
+
+def cluster_names(fields: Mapping[str, pl.Series]) -> pl.Series:
     """Each case's cluster. It hashes the content, as it is in store keys and rows can move."""
-    questions = [(_question(values), as_text(values.get("context"))) for values in fields]
-    names = {each: stable_hash(json.dumps(each)).hex()[:16] for each in dict.fromkeys(questions)}
-    clusters, seen = [], Counter[str]()
-    for question, values in zip(questions, fields, strict=True):
-        if len(names) > 1 and any(question):
-            clusters.append(names[question])
-            continue
-        # With one question or none, the responses are the sample, so each is its own cluster.
-        content = json.dumps([as_text(values.get(name)) for name in TEXT_FIELDS])
-        seen[content] += 1
-        clusters.append(stable_hash(f"{content}{seen[content]}").hex()[:16])
-    return clusters
+    absent = pl.repeat(None, len(next(iter(fields.values()))), eager=True)
+    asking, context = _asking(fields), fields.get("context", absent)
+    codes, first = frames.codes_of([*asking, context])
+
+    def questions(*columns: list[Any]) -> Iterable[str]:
+        *turns, contexts = columns
+        asked: Iterable[str]
+        if "question" in fields:
+            asked = map("\n".join, zip(*(map(as_text, own) for own in turns), strict=True))
+        else:
+            asked = (_opening(own[:-1]) for own in zip(*columns, strict=True))
+        return _json_lists([asked, map(as_text, contexts)])
+
+    names = _hashed([each.gather(first) for each in (*asking, context)], questions)
+    [no_question] = _hashed([absent[:1]], lambda _: _json_lists([[""], [""]]))
+    clusters = names.gather(codes)
+    # With one question or none, the responses are the sample, so each is its own cluster.
+    is_alone = (clusters == no_question) | (names.n_unique() == 1)
+    if not len(rows := is_alone.arg_true()):
+        return clusters
+    texts = [fields.get(name, absent).gather(rows) for name in TEXT_FIELDS]
+    seen = pl.Series(running_count(frames.codes_of(texts)[0]))
+
+    def contents(counts: list[int], *columns: list[Any]) -> Iterable[str]:
+        listed = _json_lists([map(as_text, own) for own in columns])
+        return map("{}{}".format, listed, counts)
+
+    return clusters.scatter(rows, _hashed([seen, *texts], contents))
 
 
-def _question(fields: Mapping[str, Any]) -> str:
-    if "question" in fields:
-        # A later turn, such as "Make it shorter", may be the same for many questions.
-        turns = [v for k, v in fields.items() if "response_b" in fields and _TURN.fullmatch(k)]
-        return "\n".join(map(as_text, (*turns, fields["question"])))
-    chats = [v for k, v in fields.items() if k.startswith("response") and isinstance(v, Transcript)]
+def _asking(fields: Mapping[str, pl.Series]) -> list[pl.Series]:
+    """The columns that hold a case's question."""
+    if "question" not in fields:
+        return [
+            c for name, c in fields.items() if name.startswith("response") and c.dtype == pl.Object
+        ]
+    # A later turn, such as "Make it shorter", may be the same for many questions.
+    turns = [c for name, c in fields.items() if "response_b" in fields and _TURN.fullmatch(name)]
+    return [*turns, fields["question"]]
+
+
+def _opening(responses: Sequence[Any]) -> str:
+    chats = [each for each in responses if isinstance(each, Transcript)]
     return str(Transcript(opening(chats))) if chats else ""
 
 
-def group_names(columns: Columns, column: str) -> list[str]:
+def _json_lists(columns: Sequence[Iterable[str]]) -> Iterable[str]:
+    """`json.dumps` of each row's texts, at a fifth of the time."""
+    template = f"[{', '.join(['{}'] * len(columns))}]"
+    return map(template.format, *(map(encode_basestring_ascii, own) for own in columns))
+
+
+def _hashed(columns: Sequence[pl.Series], texts: Callable[..., Iterable[str]]) -> pl.Series:
+    """The hash of each row's text. `texts` is given the columns as lists, a batch at a time."""
+    starts = range(0, len(columns[0]), _BATCH)
+    batches = (texts(*(own.slice(start, _BATCH).to_list() for own in columns)) for start in starts)
+    hashes = ([sha256(text.encode()).hexdigest()[:16] for text in batch] for batch in batches)
+    return pl.concat(map(pl.Series, hashes), rechunk=True)
+
+
+def group_names(columns: Columns, column: str) -> Coded:
     """Each row's value. "Legal" and "legal " are one group, under the commoner spelling."""
-    written = [text_in(row, column) for row in columns.table.rows]
-    plain = {text: plain_value(text) for text, _ in reversed(Counter(written).most_common())}
-    spellings = {key: text for text, key in plain.items()}
-    return [spellings[plain[text]] for text in written]
+    codes, first = frames.codes_of([texts := columns.table.texts(column)])
+    written = texts.gather(first).to_list()
+    plain, spellings = list(map(plain_value, written)), dict[str, str]()
+    for code in np.argsort(-np.bincount(codes), kind="stable").tolist():
+        spellings.setdefault(plain[code], written[code])
+    return Coded.of([spellings[key] for key in plain], codes)
 
 
 def split_by(columns: Columns, name: str) -> list[str]:
@@ -255,7 +319,7 @@ def read_slices(
 
     slices, crossed = {}, dict[frozenset[str], tuple[str, ...]]()
     for name in slice_columns(columns, by):
-        slices[name] = Coded.of(group_names(columns, columns.find(name, f"--by {name}")))
+        slices[name] = group_names(columns, columns.find(name, f"--by {name}"))
         check(name, len(slices[name].names), MOST_SLICES)
     for name in by:
         if len(parts := split_by(columns, name)) > 1:

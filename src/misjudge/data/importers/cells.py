@@ -1,21 +1,185 @@
-"""Reads the verdicts, the labels and the sampling weight in one row."""
+"""Reads the verdicts, the labels and the numbers in a column. Each distinct cell is read once."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
-from misjudge.core import InputError, Value, Verdict, mirrored
+import numpy as np
+import polars as pl
+
+from misjudge.core import InputError, Value, Verdict, VerdictKind
 from misjudge.core.text import as_text
-from misjudge.data.importers.fields import Fields
-from misjudge.data.importers.imported import Vote
-from misjudge.data.importers.log import Orders, VerdictCell, cell_value
-from misjudge.data.labels import LabelMap, as_number, is_one_of
-from misjudge.data.tables import Row, text_in, texts_in
+from misjudge.data import frames, series
+from misjudge.data.coded import Codes
+from misjudge.data.importers import orders
+from misjudge.data.importers.log import VerdictCell, cell_value
+from misjudge.data.labels import LabelMap, as_number, check_one_type, is_one_of
+from misjudge.data.tables import Table
+from misjudge.stats.correction import Mask
+from misjudge.stats.means import Floats
 
-_SCALARS = frozenset((str, bool, int, float, type(None)))
+T = TypeVar("T")
+# Takes a cell, how an error about it begins, and the names of the row's two models.
+_Read = Callable[[Any, str, Sequence[str]], T]
+_NO_NUMBER = ("", "nan", "n/a", "na")
+
+
+class CellError(InputError):
+    """Carries its row, so that the first in the file is reported, whichever column it is in."""
+
+    def __init__(self, message: str, row: int = 0) -> None:
+        super().__init__(message)
+        self.row = row
+
+
+def run_all(steps: Iterable[Callable[[], Any]]) -> list[Any]:
+    """Runs every step, and then raises the CellError of the earliest row, if there was one."""
+    results, errors = [], []
+    for step in steps:
+        try:
+            results.append(step())
+        except CellError as error:
+            errors.append(error)
+    if errors:
+        raise min(errors, key=lambda error: error.row)
+    return results
+
+
+@dataclass(frozen=True)
+class CellReader:
+    """Each method reads the given `rows` of a column, and raises CellError at the first bad one."""
+
+    table: Table
+    task: VerdictKind
+    # The columns of a pair's two models, since its winner can be given by name.
+    models: Sequence[str | None] = ()
+
+    def error(self, row: int, column: str | None, fault: str) -> CellError:
+        return CellError(f"{self.table.where(self.table.place(row), column)}: {fault}", row)
+
+    def verdicts(self, column: str, label_map: LabelMap, rows: Codes) -> tuple[pl.DataFrame, Codes]:
+        """The distinct verdicts, in a frame as `orders` has them, and the index of each row's."""
+
+        def read(cell: Any, where: str, models: Sequence[str]) -> dict[str, Any]:
+            cell = cell if isinstance(cell, VerdictCell) else VerdictCell(cell)
+            found = orders.as_row(self._verdict(cell, label_map, where, models), cell)
+            if cell.swapped and not (self.task.is_binary or self.task.is_numeric):
+                swapped = self._verdict(cell.swapped, label_map, where, models)
+                return {**found, "swapped": orders.as_row(swapped, cell, is_swapped=True)}
+            return found
+
+        numbers, values = self._plain_numbers(column, label_map, rows)
+        is_plain = ~np.isnan(numbers)
+        found, own = self._each_distinct(column, rows[~is_plain], read)
+        scores = None if label_map.threshold is None else numbers[is_plain]
+        parts = [orders.as_frame(found), orders.of_values(values, scores)]
+        codes = len(parts[0]) + np.cumsum(is_plain) - 1
+        codes[~is_plain] = own
+        return orders.joined(parts), codes
+
+    def _verdict(
+        self, cell: VerdictCell, label_map: LabelMap, where: str, models: Sequence[str]
+    ) -> Verdict:
+        verdict = _verdict(cell, label_map, partial(self._value, where=where, models=models))
+        if self.task.is_numeric and isinstance(verdict.value, bool):
+            raw = as_text(cell_value(cell))
+            raise InputError(f"{where}: '{raw}' is no score. Leave out --scale.")
+        return verdict
+
+    def _value(
+        self, label_map: LabelMap, cell: Any, where: str, models: Sequence[str]
+    ) -> Value | None:
+        return label_map.read(cell, self.task, where, models)
+
+    def votes(
+        self, column: str, label_map: LabelMap, rows: Codes, criterion: str | None
+    ) -> pl.DataFrame:
+        """The `row`, `rater` and `value` of each label. A rater is null if the cell names none."""
+
+        def read(cell: Any, where: str, models: Sequence[str]) -> list[tuple[str, Value]]:
+            value_of = partial(self._value, where=where, models=models)
+            values = (
+                (name, _verdict(replace(raw, score=None), label_map, value_of).value)
+                if isinstance(raw, VerdictCell)
+                else (name, value_of(label_map, raw))
+                for name, raw in _listed_votes(cell, criterion)
+            )
+            return [(name, value) for name, value in values if value is not None]
+
+        rows = rows[series.is_filled(self.table.series(column))[rows]]
+        numbers, values = self._plain_numbers(column, label_map, rows)
+        is_plain = ~np.isnan(numbers)
+        found, codes = self._each_distinct(column, rows[~is_plain], read)
+        names, own_values = [[vote[part] for own in found for vote in own] for part in (0, 1)]
+        check_one_type(own_values, self.table.source)
+        counts = np.array(list(map(len, found)), np.intp)
+        each = np.repeat(np.arange(len(codes)), counts[codes])
+        # A cell's votes are neighbours in both lists, which differ only in where the last one is.
+        places = np.arange(len(each)) + (np.cumsum(counts)[codes] - np.cumsum(counts[codes]))[each]
+        listed = {
+            "row": rows[~is_plain][each],
+            "rater": frames.texts(frames.as_series(names)).replace("", None).gather(places),
+            "value": frames.as_series(own_values).gather(places),
+        }
+        parts = [pl.DataFrame(listed), pl.DataFrame({"row": rows[is_plain], "value": values})]
+        return joined_votes(parts, self.table.source)
+
+    def numbers(self, column: str, rows: Codes, most: float) -> Floats:
+        """Probabilities or sampling weights, and NaN where there is none."""
+
+        def read(cell: Any, where: str, _: Sequence[str]) -> None:
+            if not is_one_of(cell, _NO_NUMBER):
+                wanted = "a probability from 0 to 1" if most == 1 else "a sampling weight"
+                raise InputError(
+                    f"{where}: '{as_text(cell)[:80]}' is not {wanted}. "
+                    "Fix it, or rename the column to have it ignored."
+                )
+
+        numbers = series.as_numbers(self.table.series(column).gather(rows))
+        self._each_distinct(column, rows[~((numbers >= 0) & (numbers <= most))], read)
+        return numbers
+
+    def _plain_numbers(
+        self, column: str, label_map: LabelMap, rows: Codes
+    ) -> tuple[Floats, pl.Series]:
+        """Scores can all differ, so those that need no explanation are read together.
+
+        Returns each row's number, or NaN if its cell is left to `label_map`, and their values.
+        """
+        task, threshold = self.task, label_map.threshold
+        if not (task.is_numeric if threshold is None else task.is_binary):
+            return np.full(len(rows), np.nan), pl.Series(dtype=pl.Null)
+        # It raises InputError if the options don't fit the task.
+        named = [as_number(each) for each in (*label_map.words(task), *label_map.missing)]
+        numbers = series.plain_numbers(self.table.series(column).gather(rows))
+        low, high = task.bounds if threshold is None else (-np.inf, np.inf)
+        is_plain = (numbers >= low) & (numbers <= high) & ~np.isin(numbers, np.array(named, float))
+        values = numbers[is_plain] if threshold is None else numbers[is_plain] >= threshold
+        return np.where(is_plain, numbers, np.nan), pl.Series(values)
+
+    def _each_distinct(self, column: str, rows: Codes, read: _Read[T]) -> tuple[list[T], Codes]:
+        """What `read` makes of each distinct cell, and the index of each row's among them."""
+        cells = self.table.series(column).gather(rows)
+        models = [self.table.texts(each).gather(rows) for each in self.models if self.task.is_pair]
+        # Comparing the cells of a log would take longer than reading them.
+        is_logged = cells.dtype == pl.Object and any(isinstance(c, VerdictCell) for c in cells)
+        keys = [pl.Series(rows)] if is_logged else [cells, *models]
+        codes, first = frames.codes_of(keys)
+        distinct = zip(*(each.gather(first).to_list() for each in (cells, *models)), strict=True)
+        found = []
+        for row, (cell, *names) in zip(rows[first].tolist(), distinct, strict=True):
+            try:
+                found.append(read(cell, "", names))
+            except InputError:
+                # Finding a row's line takes time, so it is read again only now, for the message.
+                try:
+                    read(cell, self.table.where(self.table.place(row), column), names)
+                except InputError as error:
+                    raise CellError(str(error), row) from None
+                raise
+        return found, codes
 
 
 def _verdict(cell: VerdictCell, label_map: LabelMap, read: Callable[..., Value | None]) -> Verdict:
@@ -27,7 +191,7 @@ def _verdict(cell: VerdictCell, label_map: LabelMap, read: Callable[..., Value |
     raw, score, probability = cell_value(cell), cell.score, cell.probability
     if label_map.threshold is not None:
         raw, score = (raw, as_number(raw)) if score is None else (score, score)
-    plain = replace(LabelMap(), threshold=label_map.threshold, noun=label_map.noun)
+    plain = LabelMap(threshold=label_map.threshold, noun=label_map.noun)
     if is_named:
         value = read(label_map, cell.value)
         with suppress(InputError):
@@ -44,146 +208,48 @@ def _verdict(cell: VerdictCell, label_map: LabelMap, read: Callable[..., Value |
     return verdict.mirrored() if cell.is_mirrored else verdict
 
 
-def read_votes(
-    cell: Any, criterion: str | None, read: Callable[[Any], Value | None], *, is_reversed: bool
-) -> Iterator[Vote]:
+def _listed_votes(cell: Any, criterion: str | None) -> Iterator[tuple[str, Any]]:
     """Each rater's name, or "", with their label. A cell can hold several, or one a criterion."""
     if isinstance(cell, Mapping) and criterion:
         cell = cell.get(criterion)
-    numbered = enumerate(cell, start=1) if isinstance(cell, list) else [("", cell)]
-    for number, each in numbered:
+    for number, each in enumerate(cell, start=1) if isinstance(cell, list) else [("", cell)]:
         name, raw = each if isinstance(each, list) and len(each) == 2 else (number, each)
-        vote = read(raw)
-        if (vote := mirrored(vote) if is_reversed else vote) is not None:
-            yield as_text(name), vote
+        yield as_text(name), raw
 
 
-class CellReader:
-    def __init__(self, fields: Fields) -> None:
-        self._fields, self._task, self._where = fields, fields.task, fields.table.where
-        self._labels = self._with_defaults(fields.options.labels)
-        self._verdicts = self._with_defaults(fields.options.verdicts)
-        self._models = [fields.columns.of_field.get(f"model_{side}") for side in "ab"]
-        # Judges that say 1 or 0 beside others' scores, and so would never reach the threshold.
-        self._exempt = self._binary_judges() if (self._verdicts.threshold or 0) > 1 else []
-        if self._exempt:
-            text = "The threshold is not applied to {judges}: 1 is yes, and 0 no."
-            fields.note("threshold_not_applied", text, judges=", ".join(self._exempt))
-        # If no other cell affects a verdict, each distinct value is read only once.
-        others = (fields.swapped, fields.probabilities, fields.reply, *self._models)
-        self._can_cache = not any(others)
-        self._cache: dict[tuple[str, type, Any], Orders] = {}
+def joined_votes(parts: Sequence[pl.DataFrame], source: str) -> pl.DataFrame:
+    """In the order of their first column. Raises InputError if their values are of two types."""
+    filled = [part for part in parts if len(part)]
+    check_one_type((part["value"][0] for part in filled), source)
+    votes = pl.concat(filled or parts[:1], how="diagonal_relaxed")
+    if "rater" not in votes:
+        votes = votes.with_columns(rater=pl.lit(None, pl.String))
+    return votes.sort(parts[0].columns[0], maintain_order=True)
 
-    def _with_defaults(self, label_map: LabelMap) -> LabelMap:
-        if label_map.threshold is None:
-            label_map = replace(label_map, threshold=self._fields.log.threshold)
-        return label_map.for_columns(self._fields.columns, self._task)
 
-    def _binary_judges(self) -> list[str]:
-        numbers = defaultdict[str, set[float | None]](set)
-        for row in self._fields.columns.table.rows:
-            for name, column in self._fields.verdicts.items():
-                number = as_number(cell_value(row.get(column)))
-                numbers[name or text_in(row, self._fields.judge)] |= {number} - {None}
-        has_others = len(numbers) > 1 or self._fields.log.family
-        return [name for name, own in numbers.items() if has_others and own and own <= {0, 1}]
+def read_votes(
+    reader: CellReader,
+    columns: Mapping[str, str],
+    parts: Sequence[tuple[LabelMap, Codes]],
+    *,
+    raters: pl.Series,
+    criterion: str | None,
+    is_reversed: Mask,
+) -> pl.DataFrame:
+    """The `row`, `rater` and `value` of each label, in the order of the file.
 
-    def verdicts(self, row: Row, place: str, *, is_reversed: bool) -> dict[str, Orders]:
-        """The verdicts in a row, by judge."""
-        fields, found = self._fields, {}
-        mirrors = is_reversed and fields.mirrors_reversed
-        for name, column in fields.verdicts.items():
-            cell, judge = row.get(column), name or text_in(row, fields.judge)
-            if cell in (None, "") and (fields.log.family or not judge):
-                continue
-            if not judge:
-                where = self._where(place, fields.judge)
-                raise InputError(f"{where}: it is empty. Name the judge that gave this verdict.")
-            if mirrors or not (self._can_cache and type(cell) in _SCALARS):
-                found[judge] = self._orders(row, name, judge, place, mirrors=mirrors)
-                continue
-            # The key has the type, since True == 1.
-            if (key := (judge, type(cell), cell)) not in self._cache:
-                self._cache[key] = self._orders(row, name, judge, place)
-            found[judge] = self._cache[key]
-        return found
+    `columns` gives each column's rater, for labels whose cell or row names none. `parts` are the
+    rows to read, each with what its values mean. The votes of a reversed row are mirrored.
+    """
 
-    def _orders(
-        self, row: Row, name: str, judge: str, place: str, *, mirrors: bool = False
-    ) -> Orders:
-        fields = self._fields
-        cell = row.get(column := fields.verdicts[name])
-        if not isinstance(cell, VerdictCell):
-            cell = VerdictCell(
-                cell,
-                reply=as_text(row.get(fields.reply or "")),
-                probability=self._number(row, fields.probabilities.get(name), place, most=1),
-                swapped=VerdictCell(row.get(fields.swapped[name])) if fields.swapped else None,
-            )
-        read = partial(self._verdict, judge=judge, models=texts_in(row, self._models))
-        where = self._where(place, fields.swapped.get(name, column))
-        swapped = (
-            read(cell.swapped, where=where, mirrors=fields.mirrors_swapped)
-            if cell.swapped
-            else None
-        )
-        verdict = read(cell, where=self._where(place, column), mirrors=mirrors)
-        if line := cell.line:
-            verdict = replace(verdict, confidence=line.get("confidence"), reason=line.get("reason"))
-        return Orders(verdict, swapped, cell)
+    def read(column: str, label_map: LabelMap, rows: Codes) -> pl.DataFrame:
+        votes = reader.votes(column, label_map, rows, criterion)
+        of_row = raters.gather(votes["row"]).replace("", columns[column])
+        return votes.with_columns(votes["rater"].fill_null(of_row))
 
-    def _number(self, row: Row, column: str | None, place: str, most: float) -> float | None:
-        if column is None or is_one_of(cell := row.get(column), ["", "nan", "n/a", "na"]):
-            return None
-        if (number := as_number(cell)) is None or not 0 <= number <= most:
-            wanted = "a probability from 0 to 1" if most == 1 else "a sampling weight"
-            raise InputError(
-                f"{self._where(place, column)}: '{as_text(cell)[:80]}' is not {wanted}. "
-                "Fix it, or rename the column to have it ignored."
-            )
-        return number
-
-    def _verdict(
-        self, cell: VerdictCell, judge: str, where: str, models: Sequence[str], *, mirrors: bool
-    ) -> Verdict:
-        label_map = replace(self._verdicts, is_mirrored=mirrors)
-        if judge in self._exempt:
-            label_map = replace(label_map, threshold=None)
-        read = partial(LabelMap.read, task=self._task, where=where, models=models)
-        verdict = _verdict(cell, label_map, read)
-        if self._task.is_numeric and isinstance(verdict.value, bool):
-            raise InputError(
-                f"{where}: '{as_text(cell_value(cell))}' is no score. Leave out --scale."
-            )
-        return verdict
-
-    def votes(self, row: Row, place: str, *, is_reversed: bool) -> Iterator[Vote]:
-        """The labels in a row, each with its rater's name, or else its column's."""
-        fields = self._fields
-        for column in (each for each in fields.labels if row.get(each) not in (None, "")):
-            where, models = self._where(place, column), texts_in(row, self._models)
-            read = partial(
-                self._vote,
-                where=where,
-                models=models,
-                mirrors=is_reversed and fields.mirrors_reversed,
-            )
-            votes = read_votes(row[column], fields.log.criterion, read, is_reversed=is_reversed)
-            yield from ((name or text_in(row, fields.rater) or column, v) for name, v in votes)
-
-    def _vote(self, cell: Any, where: str, models: Sequence[str], *, mirrors: bool) -> Value | None:
-        read = partial(LabelMap.read, task=self._task, where=where, models=models)
-        if not isinstance(cell, VerdictCell):
-            return read(replace(self._labels, is_mirrored=mirrors), cell)
-        return _verdict(replace(cell, score=None), self._labels, read).value
-
-    def weight(self, row: Row, place: str) -> float | None:
-        """The sampling weight of a labelled row."""
-        column = self._fields.weight
-        weight = self._number(row, column, place, most=float("inf"))
-        if column and not weight:
-            raise InputError(
-                f"{self._where(place, column)}: a labelled row needs a sampling weight above 0. "
-                "Fill it in, or rename the column to have it ignored."
-            )
-        return weight
+    none = pl.DataFrame(schema={"row": pl.Int64, "rater": pl.String, "value": pl.Boolean})
+    found = run_all(partial(read, column, *part) for column in columns for part in parts)
+    votes = joined_votes([none, *found], reader.table.source)
+    values, is_mirrored = votes["value"], pl.Series(is_reversed[votes["row"].to_numpy()])
+    values = orders.mirrored_values(values).zip_with(is_mirrored, values)
+    return votes.select("row", "rater", value=values)

@@ -1,21 +1,26 @@
 """Recorded verdicts on checklists: a list of items in each row, or a row for each item."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 from typing import Any
+
+import numpy as np
+import polars as pl
 
 from misjudge.core import InputError
 from misjudge.core.cases import Item
 from misjudge.core.kinds import KINDS
-from misjudge.data import checklists
+from misjudge.data import checklists, frames, series
 from misjudge.data.checklists import LABEL, POINTS
+from misjudge.data.coded import Codes, first_rows, running_count
 from misjudge.data.columns import Columns
 from misjudge.data.conversations import parse_list
 from misjudge.data.importers.fields import ColumnFinder, Fields
 from misjudge.data.importers.log import Log
+from misjudge.data.importers.matching import text_codes
 from misjudge.data.importers.options import ImportOptions
-from misjudge.data.tables import text_in, texts_in
+from misjudge.data.tables import text_in
 
 RESPONSE_ID = "response_id"
 
@@ -61,32 +66,44 @@ def _spread(cell: Any, rows: Sequence[dict[str, Any]], column: str, where: str) 
         row[column] = value
 
 
-def recorded_items(columns: Columns, stored: Sequence[Any]) -> dict[str, Item]:
-    """Each row's item, by its id. `stored` has them as an audit's trials do, or else None."""
+def recorded_items(columns: Columns, stored: Sequence[Any]) -> tuple[pl.Series, pl.DataFrame]:
+    """Each row's id, and the `row`, `points` and `count` of its Item.
+
+    `stored` has the items as an audit's trials do, if the rows come from one.
+    """
     table, own_id = columns.table, columns.of_field.get("id")
-    ids = [text_in(row, own_id) for row in table.rows]
-    has_item_ids = all(ids) and len(set(ids)) == len(ids)
-    if all(stored) and has_item_ids:
-        return {each: Item.from_dict(item) for each, item in zip(ids, stored, strict=True)}
+    ids = table.texts(own_id)
+    has_item_ids = bool(series.is_filled(ids).all()) and ids.n_unique() == len(ids)
+    if len(stored) == len(ids) and all(stored) and has_item_ids:
+        schema = {"row": pl.String, "points": pl.Float64, "count": pl.Int64}
+        rows = [astuple(Item.from_dict(item)) for item in stored]
+        return ids, pl.DataFrame(rows, schema, orient="row")
     if not (found := table.named(POINTS)):
         raise InputError(
             "The checklist task needs a list of items as each row's rubric, or a row for each "
             f"item with a column '{POINTS}'. {columns.listing()}"
         )
-    places = [table.where(place, found[0]) for place in table.places]
-    points = list(map(checklists.read_points, (row.get(found[0]) for row in table.rows), places))
-    responses = _responses(columns, None if has_item_ids else own_id)
-    by_response = defaultdict(list)
-    for index, response in enumerate(responses):
-        by_response[response].append(index)
-    for rows in by_response.values():
-        checklists.check_has_total([points[each] for each in rows], places[rows[0]])
-    items = checklists.numbered_items(responses, points)
-    return dict(zip(ids, items.values(), strict=True)) if has_item_ids else items
+
+    def where(row: int) -> str:
+        return table.where(table.place(row), found[0])
+
+    codes, cells, first = table.distinct(found[:1])
+    distinct = zip(cells, first, strict=True)
+    points = np.array([checklists.read_points(c, where(row)) for (c,), row in distinct], float)[
+        codes
+    ]
+    names, responses = _responses(columns, None if has_item_ids else own_id)
+    for response in np.flatnonzero(np.bincount(responses, points > 0) == 0)[:1]:
+        own = np.flatnonzero(responses == response)
+        checklists.check_has_total(points[own].tolist(), where(own[0]))
+    counts = np.bincount(responses)[responses]
+    numbered = names + "/" + pl.Series(running_count(responses)).cast(pl.String)
+    items = pl.DataFrame({"row": names, "points": points, "count": counts})
+    return ids if has_item_ids else numbered, items
 
 
-def _responses(columns: Columns, repeated_id: str | None) -> list[str]:
-    """The id of each row's response."""
+def _responses(columns: Columns, repeated_id: str | None) -> tuple[pl.Series, Codes]:
+    """The id of each row's response, and a code for it."""
     table = columns.table
     name = next(iter(table.named(RESPONSE_ID)), repeated_id)
     if name is None and "response" not in columns.of_field:
@@ -94,10 +111,9 @@ def _responses(columns: Columns, repeated_id: str | None) -> list[str]:
             f"Nothing says which rows of {table.source} are the items of one response. Add a "
             f"column '{RESPONSE_ID}'. {columns.listing()}"
         )
-    naming = [name, *map(columns.of_field.get, ("model", "question", "response"))]
-    keys = [texts_in(row, naming) for row in table.rows]
-    names, seen = {}, Counter[str]()
-    for number, key in enumerate(dict.fromkeys(keys), start=1):
-        seen[own := key[0] or str(number)] += 1
-        names[key] = own if seen[own] == 1 else f"{own} ({seen[own]})"
-    return [names[key] for key in keys]
+    codes = text_codes(table, name, *map(columns.of_field.get, ("model", "question", "response")))
+    own = table.texts(name).gather(first_rows(codes))
+    names = own.zip_with(own != "", pl.Series(np.arange(len(own)) + 1).cast(pl.String))
+    tries = pl.Series(running_count(frames.codes_of([names])[0]))
+    names = names.zip_with(tries == 1, names + " (" + tries.cast(pl.String) + ")").gather(codes)
+    return names, frames.codes_of([names])[0]

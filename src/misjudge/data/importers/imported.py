@@ -1,55 +1,64 @@
 """What the importers return: a data set, the verdicts on it, and how its labels were sampled."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import fmean, multimode
+from typing import Literal
 
 import numpy as np
 import polars as pl
 
-from misjudge.core import Case, Expected, Note, TaskSpec, Trial, Value, Verdict, VerdictKind
-from misjudge.core.cases import by_row
-from misjudge.core.kinds.checklist import weighted_total
+from misjudge.core import Case, Note, TaskSpec, Value, Verdict, VerdictKind
+from misjudge.core.cases import Item
 from misjudge.core.trial_table import RunKey, TrialTable
-from misjudge.core.trials import ORIGINAL, SWAPPED
-from misjudge.data.coded import Coded
+from misjudge.data import frames
+from misjudge.data.coded import Coded, Codes, combined, first_rows
 from misjudge.data.columns import Columns
-from misjudge.data.dataset import Dataset, group_names
+from misjudge.data.dataset import Dataset
+from misjudge.data.importers.case_table import CaseTable
+from misjudge.data.importers.cells import joined_votes
 from misjudge.data.importers.fields import Fields
-from misjudge.data.importers.log import Orders
-from misjudge.data.labels import as_number, check_one_type
+from misjudge.data.importers.orders import Orders, at
+from misjudge.data.importers.trial_lines import BOTH_ORDERS as BOTH_ORDERS
+from misjudge.data.importers.trial_lines import case_columns, judge_lines
 from misjudge.data.tables import Table
 from misjudge.stats.correction import Mask, Sample
-from misjudge.stats.means import Floats, cluster_codes
+from misjudge.stats.means import Floats
 from misjudge.stats.weighting import cell_weights
 
-# A rater's name and their label.
-Vote = tuple[str, Value]
-# Keys in the details of a pair's trial: the verdict of both orders together, and whether the
-# orders agreed, where a format has merged them already.
-BOTH_ORDERS, IS_CONSISTENT = "both_orders", "is_consistent"
+# A key in the details of a pair's trial: whether the orders agreed, if a format has merged them.
+IS_CONSISTENT = "is_consistent"
 
 
 @dataclass(frozen=True)
 class Sampling:
     """What is known of how the labelled cases were chosen."""
 
-    # From a column of sampling weights, by the case's id.
-    weights: Mapping[str, float] = field(default_factory=dict)
+    # From a column of sampling weights. A case that had no label there has 1.
+    weights: Floats | None = None
     # If the labels come from a sheet: the cell that each case was drawn from.
-    cells: Sequence[str] = ()
+    cells: Coded | None = None
     # If sheets drew whole behaviours: the columns that name one, and the cases labelled that way.
     any_of: Sequence[str] = ()
-    drawn: frozenset[str] = frozenset()
+    drawn: Mask | None = None
 
     @property
     def has_weight_column(self) -> bool:
-        return bool(self.weights)
+        return self.weights is not None
 
     @property
     def has_weights(self) -> bool:
-        return bool(self.cells or self.weights)
+        return bool(self.cells) or self.has_weight_column
+
+
+@dataclass(frozen=True)
+class Judged:
+    """One judge's verdicts, with the indices of the cases that it was asked about, in order."""
+
+    cases: Codes
+    orders: Orders
+    # If it comes from an audit: how many interim analyses that could make.
+    looks: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,10 +68,11 @@ class Imported:
     name: str
     criterion: str | None
     task: VerdictKind
-    dataset: Dataset
+    case_table: CaseTable
     fields: Fields
-    # By judge, and then by the id of each case that it was asked about.
-    orders: Mapping[str, Mapping[str, Orders]]
+    judged: Mapping[str, Judged]
+    # The `case`, `rater` and `value` of each label, in the order of the cases.
+    votes: pl.DataFrame
     # If the file is an audit's: its other trials, and the probes that ran on each judge.
     probe_trials: TrialTable
     probes: Mapping[str, Sequence[str]]
@@ -74,239 +84,285 @@ class Imported:
     # The probabilities are the verdicts, and b is the system that is measured.
     is_against_baseline: bool
 
+    def __len__(self) -> int:
+        return len(self.case_ids)
+
     @property
     def judges(self) -> list[str]:
-        return list(self.orders)
+        return list(self.judged)
 
     @property
     def source(self) -> str:
         return self.table.source
 
+    # The cases.
+
     @property
     def columns(self) -> Columns:
-        return self.dataset.columns
+        return self.case_table.columns
 
-    @cached_property
-    def ids(self) -> list[str]:
-        return [case.id for case in self.dataset.cases]
+    @property
+    def case_ids(self) -> pl.Series:
+        return self.case_table.ids
 
-    @cached_property
-    def cases_by_id(self) -> dict[str, Case]:
-        return dict(zip(self.ids, self.dataset.cases, strict=True))
+    @property
+    def slices(self) -> dict[str, Coded]:
+        return self.case_table.slices
+
+    @property
+    def crossed(self) -> Sequence[tuple[str, ...]]:
+        return self.case_table.crossed
+
+    @property
+    def domains(self) -> Coded | None:
+        return self.case_table.domains
 
     @property
     def has_two_systems(self) -> bool:
         return self.task.is_pair and self.columns.of_field.keys() >= {"model_a", "model_b"}
 
+    def coded(self, name: str, option: str) -> Coded:
+        """Each case's value in the column that the user has named with `option`."""
+        return self.case_table.groups(self.columns.find(name, option))
+
+    def lengths(self, side: str | None = None) -> Floats:
+        """A response's length in characters, from its text or else from a column for it, or NaN."""
+        return self.case_table.lengths(f"response_{side}" if side else "response")
+
+    def cases(self, rows: Iterable[int]) -> list[Case]:
+        """A Case for each of these indices. A million of them would take gigabytes."""
+        table, chosen = self.case_table, frames.as_indices(rows)
+        columns = (table.clusters, self._labels, *table.fields.values())
+        cells = zip(*(each.gather(chosen).to_list() for each in columns), strict=True)
+        voters = self.votes["case"].to_numpy()
+        is_wanted = np.isin(voters, chosen)
+        votes: dict[int, list[tuple[str, Value]]] = {}
+        for row, rater, value in self.votes.filter(is_wanted).iter_rows():
+            votes.setdefault(row, []).append((rater, value))
+        cases = []
+        for row, (cluster, label, *values) in zip(chosen.tolist(), cells, strict=True):
+            fields, item = dict(zip(table.fields, values, strict=True)), None
+            if table.items is not None:
+                response, points, count = table.items.row(row)
+                item = Item(response, int(points) if points.is_integer() else points, count)
+            own = tuple(votes.get(row, ()))
+            cases.append(Case(fields["id"], fields, label, cluster, votes=own, item=item))
+        return cases
+
+    # The labels.
+
     @property
     def has_yes_or_no_scores(self) -> bool:
         """Whether the verdicts are scores and the labels yes or no, which share no scale."""
-        labels = (vote for case in self.dataset.cases for _, vote in case.votes)
-        return self.task.is_numeric and isinstance(next(labels, None), bool)
-
-    def column(self, name: str, option: str) -> list[str]:
-        """Each case's value in the column that the user has named with `option`."""
-        return group_names(self.columns, self.columns.find(name, option))
-
-    @cached_property
-    def slice_arrays(self) -> dict[str, np.ndarray]:
-        return {name: np.array([*own.values()]) for name, own in self.dataset.slices.items()}
+        is_yes_or_no = len(self.votes) > 0 and self.votes["value"].dtype == pl.Boolean
+        return self.task.is_numeric and is_yes_or_no
 
     @property
     def drawn_rows(self) -> Mask | None:
         """The cases that were labelled as part of a whole behaviour."""
-        drawn = self.sampling.drawn
-        return np.array([each in drawn for each in self.ids]) if self.sampling.any_of else None
-
-    @cached_property
-    def trials(self) -> TrialTable:
-        return TrialTable.concat(map(self.trials_of, self.judges))
-
-    def trials_of(self, judge: str) -> TrialTable:
-        """The judge's lines of trials.jsonl: the unedited cases, and then the swapped pairs."""
-        own, run = self.orders[judge], RunKey(judge, self.name, self.criterion)
-        looks = int(max(each.cell.line.get("looks") or 1 for each in own.values()))
-        originals, swaps = [], []
-        for case_id, each in own.items():
-            case, details = self.cases_by_id[case_id], each.cell.details or {}
-            right = Expected.from_label(case, self.task)
-            if each.swapped:
-                details = {BOTH_ORDERS: each.value, **details}
-                other = replace(case, swapped=True)
-                swaps.append(Trial(*SWAPPED, other, each.swapped, {"shown_first": "b"}, right))
-            originals.append(Trial(*ORIGINAL, case, each.verdict, details, right))
-        cases = [trial.case for trial in originals]
-        totals = {
-            row[0].row_id: weighted_total((case, own[case.id].verdict.value) for case in row)
-            for row in (by_row(cases) if self.task.has_items else ())
-        }
-        unedited = TrialTable.from_trials(
-            run,
-            originals,
-            domain=(self.dataset.domains.get(case.id) or self.name for case in cases),
-            votes=(case.votes if len(case.votes) > 1 else None for case in cases),
-            fields=(case.fields for case in cases),
-            item=(case.item and asdict(case.item) for case in cases),
-            total=(totals.get(case.row_id) for case in cases),
-            weight=(self.label_weights.get(case.id) for case in cases),
-        ).with_values(**TaskSpec.of(self.task).to_dict(), looks=looks if looks > 1 else None)
-        return TrialTable.concat([unedited, TrialTable.from_trials(run, swaps)])
-
-    def __len__(self) -> int:
-        return len(self.ids)
-
-    @cached_property
-    def case_ids(self) -> pl.Series:
-        return pl.Series(self.ids)
-
-    def cases(self, rows: Sequence[int]) -> list[Case]:
-        return [self.dataset.cases[row] for row in rows]
-
-    def coded(self, name: str, option: str) -> Coded:
-        return Coded.of(self.column(name, option))
-
-    @cached_property
-    def slices(self) -> dict[str, Coded]:
-        return {name: Coded.of([*own.values()]) for name, own in self.dataset.slices.items()}
-
-    @property
-    def crossed(self) -> Sequence[tuple[str, ...]]:
-        return self.dataset.crossed
-
-    @cached_property
-    def domains(self) -> Coded | None:
-        return Coded.of([*self.dataset.domains.values()]) if self.dataset.domains else None
-
-    def lengths(self, side: str | None = None) -> Floats:
-        name = f"response_{side}" if side else "response"
-
-        def length(case: Case) -> float | None:
-            if case.fields.get(name):
-                return len(case.answer(name).rstrip())
-            counts = (as_number(case.fields.get(f"{name}_{unit}")) for unit in ("chars", "length"))
-            return next((count for count in counts if count is not None), None)
-
-        return np.array(list(map(length, self.dataset.cases)), float)
-
-    @cached_property
-    def votes(self) -> pl.DataFrame:
-        rows = [(row, *vote) for row, case in enumerate(self.dataset.cases) for vote in case.votes]
-        schema = {"case": pl.Int64, "rater": pl.String, "value": None if rows else pl.Boolean}
-        return pl.DataFrame(rows, schema, orient="row")
+        return self.sampling.drawn
 
     @cached_property
     def labels(self) -> np.ndarray:
-        return np.array([case.label for case in self.dataset.cases], object)
+        """Each case's label, or None."""
+        return _objects(self._labels)
+
+    @cached_property
+    def _labels(self) -> pl.Series:
+        """The mean of scores, or the one commonest vote."""
+        cases, values = self.votes["case"].to_numpy(), self.votes["value"]
+        if values.dtype == pl.Float64:
+            return pl.Series(_means(values.to_numpy(), cases, len(self)), nan_to_null=True)
+        alike = combined(cases, frames.codes_of([values])[0])
+        counts, first, most = np.bincount(alike), first_rows(alike), np.zeros(len(self), np.intp)
+        np.maximum.at(most, cases[first], counts)
+        winners, places = first[counts == most[cases[first]]], np.full(len(self), -1)
+        places[cases[winners]] = winners
+        places[np.bincount(cases[winners], minlength=len(self)) > 1] = -1
+        return at(values, places)
 
     def with_votes(self, votes: pl.DataFrame, source: str) -> "Imported":
-        added: dict[str, list[Vote]] = {}
-        for row, rater, value in votes.select("case", "rater", "value").iter_rows():
-            added.setdefault(self.ids[row], []).append((rater, value))
-        cases = with_votes(self.dataset.cases, added, source)
-        return replace(self, dataset=replace(self.dataset, cases=cases))
+        added = votes.select(pl.col("case").cast(pl.Int64), "rater", "value")
+        return replace(self, votes=joined_votes([self.votes, added], source))
 
     def with_sheet(self, cells: Coded, any_of: Sequence[str], filled: Mask) -> "Imported":
-        before, own = self.sampling, cells.tolist()
-        shared = list(map(" ".join, zip(before.cells or own, own, strict=True)))
-        sampling = replace(before, cells=shared)
+        """Records the design of a sheet. `filled` are the cases that it gave a label."""
+        before = self.sampling
+        # With several sheets, rows had the same chance only within the cells that all share.
+        sampling = replace(before, cells=Coded.joined([before.cells or cells, cells], " "))
         if any_of:
-            drawn = before.drawn | {self.ids[row] for row in np.flatnonzero(filled)}
+            drawn = filled if before.drawn is None else filled | before.drawn
             sampling = replace(sampling, any_of=any_of, drawn=drawn)
         return replace(self, sampling=sampling)
 
-    def numbers(self, judge: str, key: str) -> Floats:
-        return np.array(self.values(judge, key), float)
-
-    def verdict_values(self, judge: str, order: str = "first") -> np.ndarray:
-        def value(each: Orders) -> Value | None:
-            swapped = each.swapped.value if each.swapped else None
-            return {"first": each.verdict.value, "swapped": swapped, "both": each.value}[order]
-
-        return np.array(
-            [each and value(each) for each in map(self.orders[judge].get, self.ids)], object
-        )
-
-    def verdicts(self, judge: str) -> dict[str, Verdict]:
-        """The judge's verdict on each case that it was asked about, by the case's id."""
-        return {case_id: each.verdict for case_id, each in self.orders[judge].items()}
+    # The verdicts.
 
     def asked(self, judge: str) -> Mask:
-        return np.array([each in self.orders[judge] for each in self.ids])
+        return np.bincount(self.judged[judge].cases, minlength=len(self)) > 0
 
-    def values(self, judge: str, key: str) -> list[Value | None]:
-        """One attribute of the judge's verdict on each case, or None where it was not asked."""
-        found = map(self.orders[judge].get, self.ids)
-        return [getattr(each.verdict, key) if each else None for each in found]
+    def numbers(self, judge: str, key: str) -> Floats:
+        """The probability, score, confidence or strength of the judge's verdicts, or NaN."""
+        return self._spread(judge, _floats(self.judged[judge].orders.column(key)), np.nan)
+
+    def verdict_values(
+        self, judge: str, order: Literal["first", "swapped", "both"] = "first"
+    ) -> np.ndarray:
+        """The judge's verdict on each case, or None."""
+        orders = self.judged[judge].orders
+        own = orders.column("value", is_swapped=order == "swapped")
+        return self._spread(judge, _objects(orders.values() if order == "both" else own), None)
+
+    def _spread(self, judge: str, values: np.ndarray, unasked: float | None) -> np.ndarray:
+        if len(values) == len(self):
+            return values
+        result = np.full(len(self), unasked, values.dtype)
+        result[self.judged[judge].cases] = values
+        return result
 
     def sample(self, judge: str) -> Sample:
         """The shares of the verdicts and the labels of all cases, asked or not."""
+        if judge not in self._samples:
+            shares, games = self._verdict_shares(judge)
+            clusters = self.case_table.cluster_codes
+            self._samples[judge] = Sample(
+                shares, self._label_shares, self._weights, clusters, games
+            )
         return self._samples[judge]
 
     @cached_property
-    def label_weights(self) -> dict[str, float]:
-        """The weight of each labelled case, if a sheet or a column gives weights."""
-        sample = self.sample(self.judges[0])
-        labelled = np.flatnonzero(sample.labelled) if self.sampling.has_weights else ()
-        return {self.ids[row]: float(sample.weights[row]) for row in labelled}
-
-    @cached_property
     def _samples(self) -> dict[str, Sample]:
-        labels = self._label_shares()
-        clusters = cluster_codes([case.cluster for case in self.dataset.cases])
-        weights = np.array([self.sampling.weights.get(each, 1.0) for each in self.ids])
-        if self.sampling.cells:
-            weights = cell_weights(cluster_codes(self.sampling.cells), ~np.isnan(labels))
-        samples = {}
-        for judge in self.judges:
-            shares, games = self._weighted_shares(judge) or (self._verdict_shares(judge), None)
-            samples[judge] = Sample(shares, labels, weights, clusters, games)
-        return samples
+        return {}
 
-    def _weighted_shares(self, judge: str) -> tuple[Floats, Floats] | None:
+    def _verdict_shares(self, judge: str) -> tuple[Floats, Floats | None]:
         """If verdicts have a strength: a's share of each case's games, and how many they are.
 
-        As in Arena-Hard, each order counts by itself.
+        As in Arena-Hard, each order then counts by itself.
         """
-        if all(each.verdict.strength is None for each in self.orders[judge].values()):
-            return None
-        shares, games = np.full(len(self.ids), np.nan), np.ones(len(self.ids))
-        for row, each in enumerate(map(self.orders[judge].get, self.ids)):
-            if each and each.value is not None:
-                both = filter(None, (each.verdict, each.swapped))
-                own = [(self.task.share(v.value), v.games) for v in both if v.value is not None]
-                games[row] = sum(count for _, count in own)
-                shares[row] = sum(share * count for share, count in own) / games[row]
-        return shares, games
+        orders = self.judged[judge].orders
+        shares = _shares(orders.values(), self.task)
+        if orders.column("strength").count():
+            won, games = np.zeros((2, len(shares)))
+            for is_swapped in (False, True):
+                values, strengths = (
+                    orders.column(k, is_swapped=is_swapped) for k in ("value", "strength")
+                )
+                own, count = _shares(values, self.task), np.nan_to_num(_floats(strengths))
+                count = np.where(count == 0, 1, count) * ~np.isnan(own)
+                won, games = won + np.nan_to_num(own) * count, games + count
+            games[np.isnan(shares)] = 1
+            shares = np.where(np.isnan(shares), np.nan, won / games)
+            return self._spread(judge, shares, np.nan), self._spread(judge, games, 1)
+        if self.is_against_baseline:
+            probabilities = _floats(orders.column("probability"))
+            shares = np.where(np.isnan(probabilities), shares, probabilities)
+        return self._spread(judge, shares, np.nan), None
 
-    def _verdict_shares(self, judge: str) -> Floats:
-        values = [each.value if each else None for each in map(self.orders[judge].get, self.ids)]
-        shares = np.array([np.nan if v is None else self.task.share(v) for v in values], float)
-        if not self.is_against_baseline:
-            return shares
-        probabilities = np.array(self.values(judge, "probability"), float)
-        return np.where(np.isnan(probabilities), shares, probabilities)
-
+    @cached_property
     def _label_shares(self) -> Floats:
         """The raters' mean. For yes or no it is their majority, or a half if they are split.
 
         Leaving the split cases out would leave only the easy ones labelled.
         """
-        votes = ([self.task.share(vote) for _, vote in case.votes] for case in self.dataset.cases)
-        labels = np.array([fmean(own) if own else np.nan for own in votes])
+        shares = _shares(self.votes["value"], self.task)
+        labels = _means(shares, self.votes["case"].to_numpy(), len(self))
         return (np.sign(labels - 0.5) + 1) / 2 if self.task.is_binary else labels
 
+    @cached_property
+    def _weights(self) -> Floats:
+        if cells := self.sampling.cells:
+            return cell_weights(cells.codes, ~np.isnan(self._label_shares))
+        return np.ones(len(self)) if self.sampling.weights is None else self.sampling.weights
 
-def with_votes(cases: Sequence[Case], added: Mapping[str, list[Vote]], source: str) -> list[Case]:
-    """Adds votes by the case's id. The label is the mean of scores, or the one commonest vote."""
+    def trials_of(self, judge: str) -> TrialTable:
+        """The judge's lines of trials.jsonl: the unedited cases, and then the swapped pairs."""
+        own, run = self.judged[judge], RunKey(judge, self.name, self.criterion)
+        originals, swaps = judge_lines(self._of_cases, own.cases, own.orders, self.case_table.items)
+        looks = own.looks if own.looks > 1 else None
+        originals = originals.with_values(**TaskSpec.of(self.task).to_dict(), looks=looks)
+        lines = TrialTable.concat([originals, swaps]) if swaps else originals
+        return lines.with_values(**run._asdict())
 
-    def labelled(case: Case) -> Case:
-        votes = (*case.votes, *added[case.id])
-        values = [value for _, value in votes]
-        if isinstance(values[0], float):
-            return replace(case, label=fmean(map(float, values)), votes=votes)
-        commonest = multimode(values)
-        return replace(case, label=commonest[0] if len(commonest) == 1 else None, votes=votes)
+    @cached_property
+    def _of_cases(self) -> pl.DataFrame:
+        # Without its weight, a label that is read again would be taken for a random one.
+        weights = np.where(np.isnan(self._label_shares), np.nan, self._weights)
+        return case_columns(
+            self.case_table,
+            self.task,
+            self.name,
+            labels=self._labels,
+            votes=self.votes,
+            weights=weights if self.sampling.has_weights else None,
+        )
 
-    cases = [labelled(case) if added.get(case.id) else case for case in cases]
-    check_one_type((vote for case in cases for _, vote in case.votes), source)
-    return cases
+    # Row-wise views, for callers that still loop over cases.
+
+    @cached_property
+    def ids(self) -> list[str]:
+        return self.case_ids.to_list()
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        def by_id(own: Coded | None) -> dict[str, str]:
+            return dict(zip(self.ids, own.tolist(), strict=True)) if own else {}
+
+        slices = {name: by_id(own) for name, own in self.slices.items()}
+        cases = self.cases(range(len(self)))
+        return Dataset(self.columns, cases, slices, by_id(self.domains), self.crossed)
+
+    @cached_property
+    def cases_by_id(self) -> dict[str, Case]:
+        return dict(zip(self.ids, self.dataset.cases, strict=True))
+
+    def column(self, name: str, option: str) -> list[str]:
+        return self.coded(name, option).tolist()
+
+    @cached_property
+    def slice_arrays(self) -> dict[str, np.ndarray]:
+        return {name: np.array(own.tolist()) for name, own in self.slices.items()}
+
+    @cached_property
+    def trials(self) -> TrialTable:
+        return TrialTable.concat(map(self.trials_of, self.judges))
+
+    def verdicts(self, judge: str) -> dict[str, Verdict]:
+        return {t.case.id: t.verdict for t in self.trials_of(judge).originals.trials()}
+
+    def values(self, judge: str, key: str) -> list[Value | None]:
+        return [None if np.isnan(each) else each for each in self.numbers(judge, key).tolist()]
+
+    @cached_property
+    def label_weights(self) -> dict[str, float]:
+        labelled = (
+            np.flatnonzero(~np.isnan(self._label_shares)) if self.sampling.has_weights else ()
+        )
+        return {self.ids[row]: float(self._weights[row]) for row in labelled}
+
+
+def _floats(values: pl.Series) -> Floats:
+    return values.cast(pl.Float64).to_numpy(writable=True)
+
+
+def _objects(values: pl.Series) -> np.ndarray:
+    """Equal values share one Python object."""
+    if values.dtype == pl.Float64:
+        return np.array(values.to_list(), object)
+    codes, first = frames.codes_of([values])
+    return np.array(values.gather(first).to_list(), object)[codes]
+
+
+def _shares(values: pl.Series, task: VerdictKind) -> Floats:
+    if values.dtype == pl.Float64:
+        return (_floats(values) - task.bounds[0]) / task.span
+    if not (distinct := values.drop_nulls().unique().to_list()):
+        return np.full(len(values), np.nan)
+    shares = {value: float(task.share(value)) for value in distinct}
+    return _floats(values.replace_strict(shares, default=None, return_dtype=pl.Float64))
+
+
+def _means(values: Floats, cases: Codes, count: int) -> Floats:
+    """NaN for a case with no value. Extra digits keep the raters' order from breaking a tie."""
+    sums = np.zeros(count, np.longdouble)
+    np.add.at(sums, cases, values.astype(np.longdouble))
+    sizes = np.bincount(cases, minlength=count)
+    return np.where(sizes > 0, sums.astype(float) / np.maximum(sizes, 1), np.nan)

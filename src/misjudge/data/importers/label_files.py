@@ -2,23 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import polars as pl
 
-from misjudge.core import InputError, Note, Value
-from misjudge.core.text import as_text
-from misjudge.data import frames
+from misjudge.core import InputError, Note
 from misjudge.data.coded import Coded
 from misjudge.data.importers import sheet_design
-from misjudge.data.importers.cells import read_votes
+from misjudge.data.importers.cells import CellReader, read_votes
 from misjudge.data.importers.fields import ColumnFinder
 from misjudge.data.importers.imported import Imported
 from misjudge.data.importers.label_join import NO_CASE, LabelJoin, Matches
 from misjudge.data.importers.options import ImportOptions
 from misjudge.data.importers.sheet_design import SheetDesign
-from misjudge.data.labels import LabelMap, as_number, check_one_type, is_one_of
+from misjudge.data.labels import LabelMap, as_number, is_one_of
 from misjudge.data.tables import Table
 
 
@@ -58,19 +55,17 @@ def _add_table(data: Imported, table: Table, options: ImportOptions) -> Imported
 
 
 def _add_sheet(
-    data: Imported, table: Table, options: ImportOptions, design: SheetDesign, cells: Sequence[str]
+    data: Imported, table: Table, options: ImportOptions, design: SheetDesign, cells: Coded
 ) -> Imported:
     # A sheet's yes and no, or a and b, keep their meaning, whatever they mean in the verdicts.
     answers = data.task.sides if data.task.is_pair else ["yes", "no", "true", "false", "1", "0"]
     positive = [word for word in options.labels.positive if not is_one_of(word, answers)]
     negative = [word for word in options.labels.negative if not is_one_of(word, answers)]
     label_map = replace(options.labels, positive=positive, negative=negative)
-    row_of = {case_id: row for row, case_id in enumerate(data.ids)}
-    cases = np.array([row_of[each] for each in sheet_design.case_ids(table, data)])
-    matches = Matches(cases, np.zeros(len(table), bool))
+    matches = Matches(sheet_design.case_rows(table, data), np.zeros(len(table), bool))
     votes = _votes(data, ColumnFinder(table, options.named), label_map, matches)
     filled = np.bincount(votes["case"], minlength=len(data)) > 0
-    return _with_votes(data, table, votes).with_sheet(Coded.of(cells), design.any_of, filled)
+    return _with_votes(data, table, votes).with_sheet(cells, design.any_of, filled)
 
 
 def _with_votes(
@@ -86,39 +81,17 @@ def _with_votes(
 def _votes(
     data: Imported, finder: ColumnFinder, label_map: LabelMap, found: Matches
 ) -> pl.DataFrame:
-    """The `row`, `case`, `rater` and `value` of each label. Each distinct cell is read once."""
-    rows = np.flatnonzero(found.cases != NO_CASE)
-    columns, table = _label_columns(finder, label_map), finder.table.take(rows)
-    models = [table.texts(column) for side in "ab" for column in finder.find(f"model_{side}")]
-    raters, is_reversed = (
-        table.texts(next(iter(finder.find("rater")), None)),
-        found.is_reversed[rows],
+    """The `row`, `case`, `rater` and `value` of each label."""
+    table, models = finder.table, [*finder.find("model_a"), *finder.find("model_b")]
+    votes = read_votes(
+        CellReader(table, data.task, models),
+        {column: f"{table.name}, {column}" for column in _label_columns(finder, label_map)},
+        [(label_map, np.flatnonzero(found.cases != NO_CASE))],
+        raters=table.texts(next(iter(finder.find("rater")), None)),
+        criterion=data.criterion,
+        is_reversed=found.is_reversed,
     )
-    parts, values = [], list[Value]()
-    for column in columns if len(rows) else ():
-        codes, cells, first = frames.distinct(
-            [table.series(column), pl.Series(is_reversed), *models]
-        )
-        of_cells = []
-        for code, (cell, reverse, *names) in enumerate(cells):
-            where = table.where(table.place(first[code]), column)
-            read = partial(label_map.read, task=data.task, where=where, models=names)
-            for name, value in read_votes(cell, data.criterion, read, is_reversed=reverse):
-                of_cells.append((code, as_text(name), len(values)))
-                values.append(value)
-        own = pl.DataFrame({"row": rows, "case": found.cases[rows], "code": codes, "rater": raters})
-        schema = {"code": pl.Int64, "name": pl.String, "value": pl.Int64}
-        own = own.join(
-            pl.DataFrame(of_cells, schema, orient="row"), "code", maintain_order="left_right"
-        )
-        default = pl.lit(f"{table.name}, {column}")
-        rater = pl.coalesce(pl.col("name", "rater").replace("", None), default).alias("rater")
-        parts.append(own.select("row", "case", rater, "value"))
-    check_one_type(values, table.source)
-    if not values:
-        return pl.DataFrame(schema=dict.fromkeys(("row", "case", "rater", "value"), pl.Int64))
-    votes = pl.concat(parts).sort("row", maintain_order=True)
-    return votes.with_columns(value=pl.Series(values).gather(votes["value"]))
+    return votes.insert_column(1, pl.Series("case", found.cases[votes["row"].to_numpy()]))
 
 
 def _label_columns(finder: ColumnFinder, label_map: LabelMap) -> list[str]:

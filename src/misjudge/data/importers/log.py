@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
-from misjudge.core import Outcome, Value, Verdict, VerdictKind
+from misjudge.core import Outcome, VerdictKind
 from misjudge.core.trial_table import Line
 from misjudge.data.readers.base import LocatedRow
 from misjudge.data.tables import Table, make_table
@@ -48,27 +48,6 @@ class VerdictCell:
             f"probability={self.probability!r}, score={self.score!r}, grader={self.grader!r}, "
             f"criterion={self.criterion!r}, swapped={self.swapped}, is_consistent={is_consistent})"
         )
-
-
-class Orders(NamedTuple):
-    """A judge's verdict on a case and, for a pair, its verdict with the responses swapped."""
-
-    verdict: Verdict
-    swapped: Verdict | None
-    cell: VerdictCell
-
-    @property
-    def value(self) -> Value | None:
-        """The verdict of both orders together. If they differ, it is a tie."""
-        if self.swapped is None or self.swapped.value == self.verdict.value:
-            return self.verdict.value
-        return None if None in (self.swapped.value, self.verdict.value) else "tie"
-
-    def mirrored(self) -> "Orders":
-        """With a and b exchanged."""
-        if self.swapped is None:
-            return self._replace(verdict=self.verdict.mirrored())
-        return Orders(self.swapped.mirrored(), self.verdict.mirrored(), self.cell)
 
 
 def cell_value(cell: Any) -> Any:

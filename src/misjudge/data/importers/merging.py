@@ -1,85 +1,90 @@
 """Makes a data set of a log, by merging the rows that judges and raters have for one case."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from misjudge.core import Case, InputError
-from misjudge.core.trial_table import TrialTable
-from misjudge.data.columns import Columns
-from misjudge.data.dataset import Dataset, case_fields, group_names, question_clusters, split_by
-from misjudge.data.importers.cells import CellReader
-from misjudge.data.importers.checklists import item_fields, recorded_items
+import numpy as np
+import polars as pl
+
+from misjudge.core import InputError
+from misjudge.core.trial_table import Line, TrialTable
+from misjudge.data import frames, series
+from misjudge.data.coded import Codes, combined, first_rows, first_where, running_count
+from misjudge.data.importers.case_table import make_case_table
+from misjudge.data.importers.checklists import item_fields
+from misjudge.data.importers.entries import Entries, cell_reader, read_entries
 from misjudge.data.importers.fields import Fields
-from misjudge.data.importers.imported import Imported, Sampling, Vote, with_votes
-from misjudge.data.importers.log import Log, Orders
-from misjudge.data.importers.matching import MODELS, match_rows
-from misjudge.data.importers.options import DEFAULT_SLICES, ImportOptions
-from misjudge.data.names import is_label, plain_name, text_fields
-from misjudge.data.tables import Row, text_in, texts_in
-
-# A default slice with more values than this is left out.
-_MOST_DEFAULT_VALUES = 30
+from misjudge.data.importers.imported import Imported, Judged, Sampling
+from misjudge.data.importers.log import Log, VerdictCell
+from misjudge.data.importers.matching import match_rows, text_codes
+from misjudge.data.importers.options import ImportOptions
+from misjudge.data.tables import Table
+from misjudge.stats.correction import Mask
+from misjudge.stats.means import Floats
 
 
-@dataclass(slots=True)
-class _Group:
-    """The rows of one case. `number` and `place` are those of the first."""
+@dataclass(frozen=True)
+class _Groups:
+    """Each array has an entry for each row. The rows of one group are one case."""
 
-    number: int
-    place: str
-    row: Row
-    verdicts: dict[str, Orders] = field(default_factory=dict)
-    # From rows that list the pair in the opposite order.
-    reversed: dict[str, Orders] = field(default_factory=dict)
-    votes: list[Vote] = field(default_factory=list)
-    weight: float | None = None
+    fields: Fields
+    # In the order of their first rows.
+    codes: Codes
+    is_reversed: Mask
+    has_verdicts: Mask
+    is_retry: Mask
+
+    def conflict(self, row: int, what: str, advice: str = "") -> InputError:
+        table, first = self.fields.columns.table, np.argmax(self.codes == self.codes[row])
+        return InputError(
+            f"{table.source}: {table.place(int(first))} and {table.place(row)} are one case, but "
+            f"{what} differs. If they are two cases, give each an id of its own.{advice}"
+        )
 
 
 def import_log(log: Log, name: str, options: ImportOptions) -> Imported:
     fields = item_fields(log, options)
-    groups = _with_verdicts(_groups(fields), fields)
-    rows, places = [group.row for group in groups], [group.place for group in groups]
-    of_field = {f: column for f, column in fields.columns.of_field.items() if not is_label(f)}
-    columns = Columns(fields.columns.table.with_rows(rows, places=places), of_field)
-    stored = (next(iter(group.verdicts.values())).cell.line.get("item") for group in groups)
-    items = recorded_items(columns, list(stored)) if fields.task.has_items else {}
-    of_id = dict(zip(items or _ids(groups, fields), groups, strict=True))
-    values = case_fields(columns, list(of_id), text_fields(fields.task))
-    both = zip(values, _clusters(rows, values, fields), strict=True)
-    cases = [Case(own["id"], own, cluster=name, item=items.get(own["id"])) for own, name in both]
-    if items:
-        first = {case.row_id: case.cluster for case in reversed(cases)}
-        cases = [replace(case, cluster=first[case.row_id]) for case in cases]
-    cases = with_votes(cases, {i: group.votes for i, group in of_id.items()}, log.table.source)
-    orders: dict[str, dict[str, Orders]] = {}
-    for case_id, group in of_id.items():
-        for judge, each in group.verdicts.items():
-            orders.setdefault(judge, {})[case_id] = each
-    for judge, own in orders.items() if options.verdicts.threshold is not None else ():
-        verdicts = [each.verdict for each in own.values()]
-        if any(v.score is not None for v in verdicts) and not any(v.value for v in verdicts):
-            text = "No score of {judge} reaches the threshold. It may be on another scale."
-            fields.note("threshold_never_reached", text, judge=judge)
+    table, keys, is_reversed = match_rows(fields)
+    entries, votes = read_entries(fields, is_reversed)
+    groups = _groups(fields, keys, is_reversed, entries)
+    entries = _merged_verdicts(groups, entries)
+    weights, votes = _weights(groups, votes), _merged_votes(groups, votes)
+    case_of_row = _case_numbers(groups, votes)
+    votes = votes.select("rater", "value").insert_column(
+        0, pl.Series("case", case_of_row[votes["row"].to_numpy()])
+    )
+    judged, cells = {}, {}
+    for judge, own in _by_judge(entries, case_of_row):
+        rows = entries.rows[own]
+        cells[judge] = _audit_cells(fields, judge, rows)
+        looks = max((cell.line.get("looks") or 1 for cell in cells[judge]), default=1)
+        judged[judge] = Judged(case_of_row[rows], entries.orders.take(own), int(looks))
+    kept = np.flatnonzero(case_of_row >= 0)
+    firsts = kept[first_rows(case_of_row[kept])]
+    stored = {
+        case: cell.line.get("item")
+        for judge in reversed(judged)
+        for case, cell in zip(judged[judge].cases, cells[judge], strict=False)
+    }
+    merged = _merged_rows(table, kept, case_of_row[kept])
+    cases = make_case_table(fields, merged, firsts + 1, [stored[case] for case in sorted(stored)])
+    if options.verdicts.threshold is not None:
+        _note_unreached(fields, judged)
     # An audit's probes can't be summarised again if its verdicts are read as another task.
     has_probes = fields.task == log.table.task
-    probe_lines = (
-        {**line, "judge": judge, "case": case_id}
-        for judge, own in orders.items()
-        for case_id, each in own.items()
-        for line in each.cell.probe_lines
-    )
+    probe_lines = _probe_lines(judged, cells, cases.ids) if has_probes else ()
     return Imported(
         name=name,
         criterion=log.criterion,
         task=fields.task,
-        dataset=Dataset.of(columns, cases, _slices(columns, options.by)),
+        case_table=cases,
         fields=fields,
-        orders=orders,
-        probe_trials=TrialTable.from_lines(probe_lines if has_probes else ()),
+        judged=judged,
+        votes=votes.filter(pl.col("case") >= 0).sort("case", maintain_order=True),
+        probe_trials=TrialTable.from_lines(probe_lines),
         probes=log.audit_probes if has_probes else {},
-        sampling=Sampling({i: group.weight for i, group in of_id.items() if group.weight}),
+        sampling=Sampling(None if weights is None else weights[groups.codes[firsts]]),
         notes=fields.notes,
         table=log.table,
         format=log.format,
@@ -87,112 +92,153 @@ def import_log(log: Log, name: str, options: ImportOptions) -> Imported:
     )
 
 
-def _groups(fields: Fields) -> list[_Group]:
-    reader, seen = CellReader(fields), Counter[Any]()
-    groups: dict[tuple[Any, int], _Group] = {}
-    rows = zip(fields.columns.table.located, match_rows(fields), strict=True)
-    for number, ((place, row), (aligned, key, is_reversed)) in enumerate(rows, start=1):
-        verdicts, rater = (
-            reader.verdicts(row, place, is_reversed=is_reversed),
-            text_in(row, fields.rater),
-        )
-        # A judge's second row for a key is a second try, unless it is there for another rater.
-        series = (key, is_reversed, *verdicts, rater)
-        tries = seen[series] = seen.get(series, 0) + bool(verdicts)
-        if (group := groups.get((key, tries or 1))) is None:
-            group = groups[key, tries or 1] = _Group(number, place, aligned)
-        else:
-            gaps = {c: v for c, v in aligned.items() if group.row.get(c) in (None, "")}
-            group.row = {**group.row, **gaps}
-        for judge, new in verdicts.items():
-            own, new = (group.reversed, new.mirrored()) if is_reversed else (group.verdicts, new)
-            # If a case has a row for each rater, only one of them needs to hold the verdict.
-            if judge not in own or own[judge].value is None:
-                own[judge] = new
-            elif new.value not in (None, own[judge].value):
-                raise _conflict(fields, group, place, f"the verdict of {judge}")
-        for name, vote in reader.votes(row, place, is_reversed=is_reversed):
-            group.weight = group.weight or reader.weight(row, place)
-            # A label that is repeated beside each judge's verdict is one vote.
-            if (name, vote) in group.votes and (verdicts or not rater):
-                continue
-            if not fields.rater and name in dict(group.votes):
-                advice = " If they are two raters' labels, name the raters with --map rater=COLUMN."
-                raise _conflict(fields, group, place, "its label", advice)
-            group.votes.append((name, vote))
-    retries = (group for (_, tries), group in groups.items() if tries > 1)
-    if fields.judge and any(len(group.verdicts) > 1 for group in retries):
-        fields.note(
+def _groups(fields: Fields, keys: Codes, is_reversed: Mask, entries: Entries) -> _Groups:
+    has_verdicts = np.bincount(entries.rows, minlength=len(keys)) > 0
+    if keys.max() + 1 == len(keys):
+        return _Groups(fields, keys, is_reversed, has_verdicts, np.zeros(len(keys), bool))
+    # A judge's second row for a key is a second try, unless it is there for another rater.
+    raters = text_codes(fields.columns.table, fields.rater)
+    alike = combined(keys, is_reversed, _panels(entries, len(keys)), raters)
+    tries = np.maximum(running_count(alike, has_verdicts), 1)
+    return _Groups(fields, combined(keys, tries), is_reversed, has_verdicts, tries > 1)
+
+
+def _panels(entries: Entries, count: int) -> Codes:
+    """One code for the rows that have verdicts of the same judges."""
+    panels, places = np.zeros(count, np.intp), running_count(entries.rows)
+    for own in _split_by(places):
+        judges = np.zeros(count, np.intp)
+        judges[entries.rows[own]] = entries.judges.codes[own] + 1
+        panels = combined(panels, judges)
+    return panels
+
+
+def _split_by(codes: Codes) -> list[Codes]:
+    """The indices that have each code."""
+    return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+
+
+def _merged_verdicts(groups: _Groups, entries: Entries) -> Entries:
+    """One entry for each case and judge."""
+    cases, is_reversed = groups.codes[entries.rows], groups.is_reversed[entries.rows]
+    if groups.codes.max() + 1 == len(groups.codes) or not len(cases):
+        return entries
+    # If a case has a row for each rater, only one of them needs to hold the verdict.
+    slots, values = combined(cases, entries.judges.codes, is_reversed), entries.orders.values()
+    has_value = values.is_not_null().to_numpy()
+    chosen = first_where(slots, has_value)
+    last = len(slots) - 1 - first_rows(slots[::-1])
+    chosen = np.where(has_value[chosen], chosen, last)
+    if len(differing := (values != values.gather(chosen[slots])).arg_true()):
+        judge = entries.judges.names[entries.judges.codes[differing[0]]]
+        raise groups.conflict(entries.rows[differing[0]], f"the verdict of {judge}")
+    in_order = chosen[~is_reversed[chosen]]
+    retried = cases[in_order][groups.is_retry[entries.rows[in_order]]]
+    if groups.fields.judge and np.bincount(retried).max(initial=0) > 1:
+        groups.fields.note(
             "matched_by_order",
             "Nothing tells some tries at one case apart, so the judges' rows are matched by their "
             "order. If that may differ, give each try an id.",
         )
-    return list(groups.values())
+    # If a judge has a row for each order, the reversed row becomes its swapped verdict.
+    chosen = chosen[np.argsort(~is_reversed[chosen], kind="stable")]
+    pairs = combined(cases[chosen], entries.judges.codes[chosen])
+    own, other = (chosen[first_where(pairs, is_reversed[chosen] == r)] for r in (False, True))
+    merged = entries.orders.take(own)
+    is_added = (merged.swapped < 0) & (own != other)
+    swapped = np.where(is_added, entries.orders.first[other], merged.swapped)
+    return Entries(entries.rows[own], entries.judges.take(own), replace(merged, swapped=swapped))
 
 
-def _conflict(fields: Fields, group: _Group, place: str, what: str, advice: str = "") -> InputError:
-    return InputError(
-        f"{fields.table.source}: {group.place} and {place} are one case, but {what} differs. If "
-        f"they are two cases, give each an id of its own.{advice}"
-    )
+def _merged_votes(groups: _Groups, votes: pl.DataFrame) -> pl.DataFrame:
+    fields, rows = groups.fields, votes["row"].to_numpy()
+    voters = combined(groups.codes[rows], frames.codes_of([votes["rater"]])[0])
+    if voters.max(initial=-1) + 1 == len(voters):
+        return votes
+    is_repeat = running_count(combined(voters, frames.codes_of([votes["value"]])[0])) > 1
+    if not fields.rater and len(differing := rows[~is_repeat & (running_count(voters) > 1)]):
+        advice = " If they are two raters' labels, name the raters with --map rater=COLUMN."
+        raise groups.conflict(differing[0], "its label", advice)
+    # A label that is repeated beside each judge's verdict is one vote.
+    has_rater = series.is_filled(fields.columns.table.texts(fields.rater))
+    return votes.filter(~is_repeat | (has_rater & ~groups.has_verdicts)[rows])
 
 
-def _with_verdicts(groups: Sequence[_Group], fields: Fields) -> list[_Group]:
-    """If a judge has a row for each order, the reversed row becomes its swapped verdict."""
-    for group in (each for each in groups if each.reversed):
-        group.verdicts = group.reversed | group.verdicts
-        for judge, other in group.reversed.items():
-            if (own := group.verdicts[judge]) is not other:
-                group.verdicts[judge] = own._replace(swapped=own.swapped or other.verdict)
-    if count := sum(not group.verdicts and bool(group.votes) for group in groups):
+def _weights(groups: _Groups, votes: pl.DataFrame) -> Floats | None:
+    """Each group's sampling weight, from the first of its rows that has a label, or else 1."""
+    if not (column := groups.fields.weight) or votes.is_empty():
+        return None
+    reader, rows = cell_reader(groups.fields), votes["row"].to_numpy()
+    rows = rows[running_count(groups.codes[rows]) == 1]
+    numbers, weights = reader.numbers(column, rows, np.inf), np.ones(groups.codes.max() + 1)
+    if len(lacking := rows[~(numbers > 0)]):
+        raise reader.error(
+            lacking[0],
+            column,
+            "a labelled row needs a sampling weight above 0. "
+            "Fill it in, or rename the column to have it ignored.",
+        )
+    weights[groups.codes[rows]] = numbers
+    return weights
+
+
+def _case_numbers(groups: _Groups, votes: pl.DataFrame) -> Codes:
+    """The case of each row, or -1 if no row of its group has a verdict."""
+    is_judged = np.bincount(groups.codes, groups.has_verdicts) > 0
+    labelled = groups.codes[votes["row"].to_numpy()]
+    if count := len(np.unique(labelled[~is_judged[labelled]])):
         text = "{count:,} labelled cases have no verdict, and are left out."
-        fields.note("labels_without_verdicts", text, count=count)
-    if not (judged := [group for group in groups if group.verdicts]):
-        raise InputError(f"There is no verdict in {fields.table.source}. Name a file with some.")
-    return judged
+        groups.fields.note("labels_without_verdicts", text, count=count)
+    if not is_judged.any():
+        source = groups.fields.table.source
+        raise InputError(f"There is no verdict in {source}. Name a file with some.")
+    return np.where(is_judged, np.cumsum(is_judged) - 1, -1)[groups.codes]
 
 
-def _ids(groups: Sequence[_Group], fields: Fields) -> list[str]:
-    """Where the file's ids repeat, the models' names and then a number make them unique."""
-    own, *models = map(fields.columns.of_field.get, ("id", *MODELS))
-    names = [text_in(group.row, own) or str(group.number) for group in groups]
-    if len(set(names)) == len(names):
-        return names
-    seen, ids = Counter[str](), dict[str, None]()
-    for short, group in zip(names, groups, strict=True):
-        case_id = name = "/".join(filter(None, (short, *texts_in(group.row, models))))
-        while case_id in ids:
-            seen[name] += 1
-            case_id = f"{name} ({seen[name] + 1})"
-        ids[case_id] = None
-    if seen:
-        text = "{count:,} rows repeat an id, such as '{id}'. "
-        text += "They count as further tries at that question."
-        fields.note("repeated_ids", text, count=seen.total(), id=seen.most_common(1)[0][0])
-    return list(ids)
+def _by_judge(entries: Entries, case_of_row: Codes) -> Iterator[tuple[str, Codes]]:
+    """Each judge with its entries, both in the order of the cases."""
+    cases = case_of_row[entries.rows]
+    parts = (own[np.argsort(cases[own], kind="stable")] for own in _split_by(entries.judges.codes))
+    named = zip(entries.judges.names, parts, strict=True)
+    yield from sorted(named, key=lambda each: (cases[each[1][0]], each[1][0]))
 
 
-def _clusters(rows: Sequence[Row], values: Sequence[Row], fields: Fields) -> list[str]:
-    column, of_field = fields.cluster, fields.columns.of_field
-    if column is None and "question" not in of_field:
-        column = of_field.get("id")
-    named = [text_in(row, column) for row in rows]
-    if all(named):
-        return named
-    return [own or text for own, text in zip(named, question_clusters(values), strict=True)]
+def _merged_rows(table: Table, rows: Codes, cases: Codes) -> Table:
+    """A row for each case. Where its first row has an empty cell, a later one fills that in."""
+    firsts = rows[first_rows(cases)]
+    if len(firsts) == len(table):
+        return table
+    filled = {}
+    for cells in table.frame:
+        if not np.array_equal(
+            own := rows[first_where(cases, series.is_filled(cells)[rows])], firsts
+        ):
+            filled[cells.name] = cells.gather(own)
+    merged = table.take(firsts)
+    return replace(merged.with_series(filled), columns=table.columns) if filled else merged
 
 
-def _slices(columns: Columns, by: Sequence[str]) -> list[str]:
-    """The names in --by, one for each column, or else the default slices that the file has."""
-    if by:
-        found = [
-            tuple(columns.find(part, f"--by {name}") for part in split_by(columns, name))
-            for name in by
-        ]
-        return [by[found.index(column)] for column in dict.fromkeys(found)]
-    return [
-        name
-        for name, column in columns.of_field.items()
-        if plain_name(name) in DEFAULT_SLICES
-        and 1 < len(set(group_names(columns, column))) <= _MOST_DEFAULT_VALUES
-    ]
+def _note_unreached(fields: Fields, judged: Mapping[str, Judged]) -> None:
+    for judge, own in judged.items():
+        scores, values = map(own.orders.column, ("score", "value"))
+        if scores.count() and not any(values.drop_nulls().unique()):
+            text = "No score of {judge} reaches the threshold. It may be on another scale."
+            fields.note("threshold_never_reached", text, judge=judge)
+
+
+def _audit_cells(fields: Fields, judge: str, rows: Codes) -> Sequence[VerdictCell]:
+    """The judge's cells in these rows, if they come from an audit."""
+    if (column := fields.verdicts.get(judge)) not in fields.log.judges:
+        return ()
+    cells: list[Any] = fields.columns.table.series(column).gather(rows).to_list()
+    return cells if all(isinstance(cell, VerdictCell) and cell.line for cell in cells) else ()
+
+
+def _probe_lines(
+    judged: Mapping[str, Judged], cells: Mapping[str, Sequence[VerdictCell]], ids: pl.Series
+) -> Iterator[Line]:
+    for judge, own in cells.items():
+        for case, cell in zip(judged[judge].cases, own, strict=False):
+            yield from (
+                {**line, "judge": judge, "case": ids[int(case)]} for line in cell.probe_lines
+            )

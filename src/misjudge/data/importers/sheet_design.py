@@ -4,26 +4,30 @@ The sheet holds no weights, since they would reveal the verdicts. It names its d
 the cells are computed again.
 """
 
+import hashlib
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 import numpy as np
+import polars as pl
 from pydantic import TypeAdapter
 
 from misjudge.core import InputError
 from misjudge.core.text import as_text, stable_hash
-from misjudge.data.coded import Coded
+from misjudge.data import frames
+from misjudge.data.coded import Coded, Codes
 from misjudge.data.dataset import slice_columns
 from misjudge.data.importers.imported import Imported
 from misjudge.data.names import TEXT_FIELDS
-from misjudge.data.tables import Table, text_in
+from misjudge.data.tables import Table
 
 FORMAT = 1
 KEY, DESIGN, LABEL, ASKED = "key", "design", "label", "answer_with"
 NO_VERDICT = "no verdict"
 _BANDS = ("low", "middle", "high")
+_BATCH = 10_000
 
 
 @dataclass(frozen=True)
@@ -65,62 +69,81 @@ def row_key(case_id: str) -> str:
 
 def is_sheet(table: Table) -> bool:
     """True even if it has lost a column, so that its labels aren't taken for a random sample."""
-    has_keys = re.fullmatch("k[0-9a-f]{12}", next(_texts(table, KEY)))
+    has_keys = re.fullmatch("k[0-9a-f]{12}", _texts(table, KEY)[0])
     return bool(table.named(ASKED) or (table.named(KEY) and table.named(DESIGN)) or has_keys)
 
 
-def case_ids(table: Table, data: Imported) -> Iterator[str]:
+def case_rows(table: Table, data: Imported) -> Codes:
     """The case of each row of a sheet."""
-    ids = {row_key(each): each for each in data.ids}
-    for place, key in zip(table.places, map(str.lower, _texts(table, KEY)), strict=True):
-        if key not in ids:
+    keys = _texts(table, KEY).str.to_lowercase()
+    wanted = set(keys)
+    cases = {key: row for row, key in enumerate(map(row_key, data.case_ids)) if key in wanted}
+    for row, key in enumerate(keys):
+        if key not in cases:
             raise InputError(
-                f"{table.source}, {place}: the {KEY} '{key}' is of no row that was drawn. "
-                "Restore it, or remove that row."
+                f"{table.source}, {table.place(row)}: the {KEY} '{key}' is of no row that was "
+                "drawn. Restore it, or remove that row."
             )
-        yield ids[key]
+    return np.array([cases[key] for key in keys], np.intp)
 
 
-def _texts(table: Table, name: str) -> Iterator[str]:
-    column = next(iter(table.named(name)), None)
-    return (text_in(row, column) for row in table.rows)
+def _texts(table: Table, name: str) -> pl.Series:
+    return table.texts(next(iter(table.named(name)), None))
 
 
-def slice_names(data: Imported, by: Sequence[str]) -> list[str]:
-    columns = [data.column(name, "--by") for name in slice_columns(data.columns, by)]
-    return [", ".join(column[row] for column in columns) for row in range(len(data.ids))]
-
-
-def strata(data: Imported, judge: str) -> list[str]:
-    """Each case's stratum: its two systems in a ranking, a band of scores, or else its verdict."""
-    task = data.task
-    if data.has_two_systems:
-        sides = (data.column(f"model_{side}", "--map") for side in "ab")
-        return [" and ".join(sorted(pair)) for pair in zip(*sides, strict=True)]
-    if not (task.is_binary or task.is_numeric or task.is_pair):
-        return [NO_VERDICT if v is None else task.in_words(v) for v in data.values(judge, "value")]
-    sample = data.sample(judge)
-    names = np.where(sample.verdicts == 1, "yes", "no")
-    if not task.is_binary and sample.judged.any():
-        cuts = np.quantile(sample.verdicts[sample.judged], np.arange(1, len(_BANDS)) / len(_BANDS))
-        names = np.array(_BANDS)[np.searchsorted(cuts, sample.verdicts)]
-    return list(np.where(sample.judged, names, NO_VERDICT).tolist())
+def slice_names(data: Imported, by: Sequence[str]) -> Coded:
+    columns = [data.coded(name, "--by") for name in slice_columns(data.columns, by)]
+    return Coded.joined(columns, ", ") if columns else Coded(np.zeros(len(data), np.intp), [""])
 
 
 def coded_strata(data: Imported, judge: str) -> Coded:
-    return Coded.of(strata(data, judge))
+    """Each case's stratum: its two systems in a ranking, a band of scores, or else its verdict."""
+    task = data.task
+    if data.has_two_systems:
+        sides = [data.coded(f"model_{side}", "--map") for side in "ab"]
+        return Coded.joined(sides, lambda pair: " and ".join(sorted(pair)))
+    if not (task.is_binary or task.is_numeric or task.is_pair):
+        judged = data.judged[judge]
+        own, first = frames.codes_of([values := judged.orders.column("value")])
+        names = [NO_VERDICT if v is None else task.in_words(v) for v in values.gather(first)]
+        codes = np.full(len(data), len(names))
+        codes[judged.cases] = own
+        return Coded.of([*names, NO_VERDICT], codes)
+    sample = data.sample(judge)
+    names, codes = ["no", "yes"], (sample.verdicts == 1).astype(np.intp)
+    if not task.is_binary and sample.judged.any():
+        cuts = np.quantile(sample.verdicts[sample.judged], np.arange(1, len(_BANDS)) / len(_BANDS))
+        names, codes = list(_BANDS), np.searchsorted(cuts, sample.verdicts)
+    return Coded.of([*names, NO_VERDICT], np.where(sample.judged, codes, len(names)))
 
 
-def cells(data: Imported, judge: str, by: Sequence[str]) -> list[str]:
+def strata(data: Imported, judge: str) -> list[str]:
+    return coded_strata(data, judge).tolist()
+
+
+def cells(data: Imported, judge: str, by: Sequence[str]) -> Coded:
     """Each case's slices and stratum. All cases of one cell have the same chance to be drawn."""
-    both = zip(slice_names(data, by), strata(data, judge), strict=True)
-    return [", ".join(filter(None, each)) for each in both]
+    both = [slice_names(data, by), coded_strata(data, judge)]
+    return Coded.joined(both, lambda names: ", ".join(filter(None, names)))
 
 
-def digest(data: Imported, case_cells: Sequence[str]) -> str:
-    """Hashes the cases and their cells, but not their order or white space, which saving alters."""
-    rows = sorted(
-        [case.id, cell, *(" ".join(as_text(case.fields.get(f)).split()) for f in TEXT_FIELDS)]
-        for case, cell in zip(data.dataset.cases, case_cells, strict=True)
-    )
-    return stable_hash(json.dumps(rows)).hex()[:16]
+def digest(data: Imported, case_cells: Coded) -> str:
+    """Hashes the cases and their cells, but not their order or white space, which saving alters.
+
+    It hashes the JSON of a sorted list, which has each case's id, cell and texts.
+    """
+    fields, order = data.case_table.fields, data.case_ids.arg_sort().to_numpy()
+    hashed = hashlib.sha256(b"[")
+    for start in range(0, len(order), _BATCH):
+        rows = order[start : start + _BATCH]
+        texts = (
+            [" ".join(as_text(cell).split()) for cell in fields[name].gather(rows).to_list()]
+            if name in fields
+            else [""] * len(rows)
+            for name in TEXT_FIELDS
+        )
+        ids, own = data.case_ids.gather(rows).to_list(), case_cells.take(rows).tolist()
+        part = json.dumps(list(zip(ids, own, *texts, strict=True)))[1:-1]
+        hashed.update(b", " * bool(start) + part.encode())
+    hashed.update(b"]")
+    return hashed.hexdigest()[:16]

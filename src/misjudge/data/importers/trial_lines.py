@@ -1,0 +1,117 @@
+"""Writes recorded verdicts as the lines of trials.jsonl, a column at a time."""
+
+import numpy as np
+import polars as pl
+
+from misjudge.core import VerdictKind
+from misjudge.core.trial_table import TrialTable
+from misjudge.core.trials import ORIGINAL, SWAPPED
+from misjudge.data import frames
+from misjudge.data.coded import Codes
+from misjudge.data.importers.case_table import CaseTable
+from misjudge.data.importers.orders import NUMBERS, Orders, at
+from misjudge.stats.means import Floats
+
+# A key in the details of a pair's trial: the verdict of both orders together.
+BOTH_ORDERS = "both_orders"
+# The keys of a case that the line of its swapped pair has too.
+_OF_BOTH = ("case", "cluster", "label", "expected", "expected_from")
+
+
+def case_columns(
+    cases: CaseTable,
+    task: VerdictKind,
+    name: str,
+    *,
+    labels: pl.Series,
+    votes: pl.DataFrame,
+    weights: Floats | None,
+) -> pl.DataFrame:
+    """The keys that each case has, whoever judged it. `name` is the domain of one that has none."""
+    label = _json_texts(labels)
+    frame = pl.DataFrame({"case": frames.json_texts(cases.ids), "fields": cases.fields_json})
+    columns: dict[str, pl.Series | pl.Expr] = {
+        "cluster": frames.json_texts(cases.clusters),
+        "label": label.fill_null("null"),
+    }
+    # A response that is scored can be labelled yes or no, and that label names no score.
+    if labels.count() and not (task.is_numeric and labels.dtype == pl.Boolean):
+        columns |= {
+            "expected": label,
+            "expected_from": pl.when(label.is_not_null()).then(pl.lit('"label"')),
+        }
+    domains = cases.domains
+    names = frames.as_series([each or name for each in domains.names] if domains else [name])
+    domain = frames.json_texts(names)
+    columns["domain"] = domain.gather(domains.codes) if domains else pl.lit(domain[0])
+    if len(several := votes.filter(pl.col("case").is_duplicated())):
+        columns["votes"] = _listed_votes(several, len(frame))
+    if weights is not None:
+        columns["weight"] = _json_texts(pl.Series(weights, nan_to_null=True))
+    if (items := cases.items) is not None:
+        row, points = frames.json_texts(items["row"]), frames.texts(items["points"])
+        count = items["count"].cast(pl.String)
+        columns["item"] = '{"row": ' + row + ', "points": ' + points + ', "count": ' + count + "}"
+    return frame.with_columns(**columns)
+
+
+def _json_texts(values: pl.Series) -> pl.Series:
+    """For a column with few distinct values, or with numbers."""
+    if values.dtype != pl.String:
+        return frames.json_texts(values)
+    distinct = values.drop_nulls().unique()
+    return values.replace(distinct, frames.json_texts(distinct))
+
+
+def _listed_votes(votes: pl.DataFrame, count: int) -> pl.Series:
+    texts = "[" + _json_texts(votes["rater"]) + ", " + _json_texts(votes["value"]) + "]"
+    by_case = votes.select("case", text=texts).group_by("case").agg("text")
+    places = np.full(count, -1)
+    places[by_case["case"].to_numpy()] = np.arange(len(by_case))
+    return at("[" + by_case["text"].list.join(", ") + "]", places)
+
+
+def judge_lines(
+    of_cases: pl.DataFrame, cases: Codes, orders: Orders, items: pl.DataFrame | None
+) -> tuple[TrialTable, TrialTable]:
+    """One judge's lines of the unedited `cases`, and those of its swapped pairs."""
+    own = of_cases if len(cases) == len(of_cases) else of_cases[cases]
+    columns, details = _verdict_columns(orders), orders.column("details")
+    if len(both := np.flatnonzero(orders.swapped >= 0)):
+        rest = (", " + details.cast(pl.String).str.slice(1)).fill_null("}")
+        value = _json_texts(orders.values()).fill_null("null")
+        whole = f'{{"{BOTH_ORDERS}": ' + value + rest
+        details = whole.zip_with(pl.Series(orders.swapped >= 0), details.cast(pl.String))
+    if details.count():
+        columns["details"] = details
+    if items is not None:
+        columns["total"] = _json_texts(_totals(items[cases], orders.column("value")))
+    originals = TrialTable(own.with_columns(**columns)).with_values(**ORIGINAL._asdict(), sample=0)
+    if not len(both):
+        return originals, TrialTable()
+    other = Orders(orders.verdicts, orders.swapped[both], orders.first[both])
+    swaps = own.select(key for key in _OF_BOTH if key in own)[both]
+    return originals, TrialTable(swaps.with_columns(**_verdict_columns(other))).with_values(
+        **SWAPPED._asdict(), sample=0, swapped=True, details={"shown_first": "b"}
+    )
+
+
+def _verdict_columns(orders: Orders) -> dict[str, pl.Series | pl.Expr]:
+    """A key that has one value in every line is a literal, which takes no memory."""
+    failures, replies, reasons = map(orders.column, ("failure", "reply", "reason"))
+    numbers = {key: orders.column(key) for key in NUMBERS}
+    return {
+        "outcome": _json_texts(failures.fill_null("ok")) if failures.count() else pl.lit('"ok"'),
+        "verdict": _json_texts(orders.column("value")).fill_null("null"),
+        "reply": replies.fill_null('""') if replies.count() else pl.lit('""'),
+        **{key: _json_texts(values) for key, values in numbers.items() if values.count()},
+        **({"reason": reasons} if reasons.count() else {}),
+    }
+
+
+def _totals(items: pl.DataFrame, values: pl.Series) -> pl.Series:
+    """For each item, the weighted total of its response, if that has a verdict on every item."""
+    is_met, points = pl.col("is_met"), pl.col("points")
+    total = (points * is_met).sum() / points.clip(0).sum()
+    whole = pl.when(is_met.count() == pl.col("count").first()).then(total).over("row")
+    return items.with_columns(is_met=values.cast(pl.Boolean)).select(whole).to_series()
