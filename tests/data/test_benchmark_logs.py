@@ -85,7 +85,7 @@ def test_garaks_scores_can_stay_scores():
 
 def test_a_garak_run_that_scored_nothing():
     with pytest.raises(InputError, match="No attempt"):
-        correct(older_garak("x", [], 0))
+        correct(lines(GARAK)[:3])
 
 
 def arena_win_rate(path, version):

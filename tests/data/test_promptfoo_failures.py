@@ -1,19 +1,25 @@
 """promptfoo tags only some of its graders' failures. promptfoo itself wrote the log."""
 
 import json
+from pathlib import Path
 
 import pytest
 from helpers import FIXTURES
-from recorded import section_notes
+from recorded import coded, found, section_notes
 
-from misjudge import correct
+from misjudge import analyze, correct
+from misjudge.results.numbers import estimate_text
 
 LOG = FIXTURES / "logs" / "promptfoo_failures.jsonl"
-FLAG = "may_be_grader_error"
+FLAG, SECOND = "may_be_grader_error", "doubtful_as_missing"
 
 
 def outcomes(report):
     return [t["verdict"] if t["outcome"] == "ok" else t["outcome"] for t in report.trials]
+
+
+def figure(report, metric):
+    return found(report, metric, criterion="factuality")
 
 
 def flagged(report):
@@ -91,3 +97,18 @@ def test_in_a_log_that_tags_failures_an_untagged_fail_is_real():
 def test_doubtful_results_can_be_left_out():
     report = correct(LOG, map={"verdict": "factuality"}, missing=FLAG)
     assert outcomes(report) == [True, False, "error", "unparsed"]
+
+
+@pytest.mark.slow
+def test_each_figure_is_also_given_with_doubtful_results_as_missing():
+    options = {"map": {"verdict": "factuality", "label": "human_label"}}
+    rows = map(json.loads, LOG.read_text().splitlines())
+    report, without = analyze(rows, out="out", **options), analyze(LOG, missing=FLAG, **options)
+    for metric, values in {"accuracy": (2 / 3, 1), "raw_rate": (1 / 3, 1 / 2)}.items():
+        one, other = figure(report, metric), figure(without, metric)
+        assert (one.value, other.value) == pytest.approx(values)
+        assert coded([one.note])[SECOND].params["figures"] == f"{metric} {estimate_text(other)}"
+    assert figure(report, "false_positive_rate").note is None
+    assert SECOND in coded(report.sections[0].highlights)
+    assert figure(report, "raw_rate").note in Path("out/report.json").read_text(encoding="utf-8")
+    assert SECOND in coded([figure(correct(LOG, **options), "raw_rate").note])

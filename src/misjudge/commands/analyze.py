@@ -12,6 +12,7 @@ from misjudge.analysis.labelling import Labelling, labellings
 from misjudge.analysis.recorded_probes import ALL_JUDGES, PANEL, POSITION, between_judges
 from misjudge.analysis.shared_labels import SharedLabels
 from misjudge.analysis.study import study
+from misjudge.commands.doubtful import with_doubtful_as_missing
 from misjudge.commands.options import AnalyzeOptions, takes
 from misjudge.commands.recorded import ReportBuilder
 from misjudge.commands.report import Report
@@ -42,6 +43,7 @@ _NOT_BALANCED = Note(
 
 @takes(AnalyzeOptions)
 @reduced_gc()
+@with_doubtful_as_missing
 def analyze(options: AnalyzeOptions) -> Report:
     """Find out how judges fail from their recorded verdicts. No judge is called.
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from misjudge.analysis import rates
 from misjudge.analysis.evidence import verdict_evidence
 from misjudge.analysis.labelling import UNUSABLE, Labelling, labellings
+from misjudge.commands.doubtful import with_doubtful_as_missing
 from misjudge.commands.options import CorrectOptions, takes
 from misjudge.commands.recorded import ReportBuilder
 from misjudge.commands.report import Report
@@ -15,6 +16,7 @@ from misjudge.engine.garbage_collection import reduced_gc
 
 @takes(CorrectOptions)
 @reduced_gc()
+@with_doubtful_as_missing
 def correct(options: CorrectOptions) -> Report:
     """Correct the rates, means and rankings that recorded verdicts give, with a few labels.
 

@@ -39,7 +39,7 @@ def _readers(options: ImportOptions) -> dict[Callable[[Table], list[Log]], set[s
         benchmarks.read_alpaca_eval: benchmarks.ALPACA_EVAL_COLUMNS,
         benchmarks.read_llmbar: {"input", "output_1", "output_2", "results"},
         benchmarks.read_safety_study: {"Behavior_ID", "Generation", "Human_Judgement"},
-        partial(garak.read, options=options): {"entry_type", "probe_classname", "detector_results"},
+        partial(garak.read, options=options): {"entry_type"},
         arena_hard.read: {"model", "judge", "games"},
     }
 

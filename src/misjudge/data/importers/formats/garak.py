@@ -27,6 +27,8 @@ _COUNTS_DIFFER = (
 
 
 def read(table: Table, options: ImportOptions) -> list[Log]:
+    if not table.named("garak_version", "probe_classname"):
+        return []
     setup, attempts = dict[str, Any](), {}
     for place, row in table.located:
         if row.get("entry_type") == "start_run setup":
