@@ -43,12 +43,13 @@ def read_recorded(
     check the guesses against the data.
     """
     mapped = [column for columns in options.named.values() for column in columns]
+    of_verdicts = [c for columns in options.for_verdicts().named.values() for c in columns]
     named = [*mapped, *(name.removeprefix(OF_LABELS) for name in options.where)]
     named += [*options.by, *options.any_of]
     read = [
         [
             replace(log, table=with_paths(log.table, named))
-            for log in read_logs(each, mapped, options)
+            for log in read_logs(each, of_verdicts, options)
         ]
         for each in inputs
     ]

@@ -16,7 +16,7 @@ from misjudge.data.importers.label_join import NO_CASE, LabelJoin, Matches
 from misjudge.data.importers.options import ImportOptions
 from misjudge.data.importers.sheet_design import SheetDesign
 from misjudge.data.labels import LabelMap, as_number, is_one_of
-from misjudge.data.tables import Table
+from misjudge.data.tables import Table, make_table
 
 
 def with_labels(
@@ -47,6 +47,11 @@ def with_labels(
 
 
 def _add_table(data: Imported, table: Table, options: ImportOptions) -> Imported:
+    is_one_object = len(table) == 1 and not table.named("id", "label")
+    if is_one_object and data.case_ids.is_in(list(table.columns)).any():
+        # A JSON object from each id to its label.
+        rows = ((f"key '{k}'", {"id": k, "label": v}) for k, v in table.row(0).items())
+        table = make_table(table.name, table.source, rows, table.notes)
     finder = ColumnFinder(table, options.named)
     join = LabelJoin(data, finder)
     matches = join.matches()

@@ -49,6 +49,7 @@ class LabelJoin:
         }
         if not (found := finder.find("id")):
             likely = [c for c in shared if table.texts(c).is_unique().all()]
+            likely += [c for c in shared if shared[c] == data.fields.cluster]
             raise InputError(
                 f"{table.source} has no column 'id', which says whose label a row holds. Its "
                 f"columns are: {', '.join(table.columns)}. "
