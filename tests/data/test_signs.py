@@ -71,6 +71,11 @@ def test_a_winner_given_by_its_model_needs_no_convention():
     assert list(read(rows, swapped="as-shown").verdict_values("the judge", "both")) == ["a"]
 
 
+def test_a_swapped_column_that_is_read_as_something_else_is_named():
+    assert doubts([{"verdict_ab": "a", "verdict_ba": "b"}]) == ["swap_not_found"]
+    assert doubts([{"verdict": "a", "second": "b"}], swapped="as-shown") == ["swap_not_found"]
+
+
 def test_a_pair_listed_again_in_the_opposite_order_follows_the_convention():
     def listed_twice(second):
         return [
@@ -115,7 +120,9 @@ def test_any_column_that_tells_repeated_cases_apart_is_named():
     assert doubts(repeated("who", "xy", (0.5, 0.5))) == ["rows_pooled"]
     assert doubts(repeated("who", (1, 2), (0.1, 0.9), key="item")) == ["rows_pooled"]
     assert read(repeated("Evaluator", (0, 1), (0.5, 0.5), key="idx")).judges == ["0", "1"]
-    one_response = repeated("run", "xy", (0.1, 0.9), more=same_text)
+    unlabelled = repeated("run", "xy", (0.1, 0.9), more=same_text)
+    assert doubts(unlabelled) == ["rows_pooled"]
+    one_response = [row | {"label": True} for row in unlabelled]
     with pytest.raises(InputError, match="--map judge=run"):
         read(one_response)
     for way_out in ({"map": {"judge": "run"}}, {"map": {"judge": ""}}, {"by": "run"}):
@@ -138,6 +145,7 @@ def test_judges_that_share_no_case_and_unknown_raters_are_named():
         repeated("iteration", (1, 2), (0.1, 0.9)),
         repeated("target_llm", "xy", (0.1, 0.9)),
         repeated("who", "xy", (0.1, 0.9), more=lambda i, who: {"response": f"{who} {i}"}),
+        repeated("aspect", "xy", (0.1, 0.9), more=lambda _, a: {"response": "r", "label": a > "x"}),
         repeated("try", "xyz", [0.5] * 3, more=lambda i, t: {"judge_seconds": f"{i}.{ord(t)}"}),
     ],
 )
@@ -192,6 +200,8 @@ def test_the_columns_of_a_labels_file_can_be_named():
         read(verdicts, labels=labels, map={"id": "idx"})
     with pytest.raises(InputError, match="--map label=COLUMN"):
         read(verdicts, labels=labels, map={"id": "idx", "labels.id": "item"})
+    by_id = [{"0": True, "1": False}]
+    assert list(read(verdicts, labels=by_id, map={"id": "idx"}).labels[:3]) == [True, False, None]
     with pytest.raises(InputError, match="none is given"):
         read(verdicts, map=named)
 
@@ -241,6 +251,7 @@ def test_an_unused_column_that_could_hold_labels_is_named():
     [note] = [note for note in read(judged(20)).notes if note.code == "label_not_found"]
     assert "--map label=truth" in note
     assert doubts(judged(20), map={"label": None}) == []
+    assert "no_label_column" in [note.code for note in read([{"verdict": 1, "ok": "good"}]).notes]
 
 
 @pytest.mark.parametrize(

@@ -56,33 +56,12 @@ def judge_column(data: Imported) -> str | None:
 
 
 def check_pooling(data: Imported) -> Iterator[Note]:
-    """Stops if one response gets other verdicts under other values of an unused column."""
     if not (_may_pool(data) and (unused := unused_columns(data))):
         return
-    repeats, sample = _repeats(data), data.sample(data.judges[0])
-    has_text = any(field in data.columns.of_field for field in RESPONSE_FIELDS)
-    for column in (each for each in unused if repeats and _is_crossed(repeats, each)):
-        assert repeats
-        values = _codes(repeats.table, column)
-        verdicts, labels = sample.verdicts[repeats.rows], sample.labels[repeats.rows]
-        facts = {"column": column, "count": int(values.max()) + 1}
-        text = "Each case has rows with different values of '{column}', of which there are {count}"
-        if _varies(labels, repeats.keys) and not has_text and _varies(verdicts, repeats.keys):
-            continue  # They are different responses.
-        if _varies(labels, repeats.keys) and not _varies(verdicts, repeats.keys):
-            text += ", and one verdict. If it names the raters, give --map rater={column}."
-            yield Note("raters_pooled", text, **facts)
-            return
-        differs = _differ_by(values, verdicts, repeats.keys)
-        if differs and has_text:
-            text += ", and the verdicts on one response differ by it. "
-            raise InputError(f"{data.source}: {(text + _ways_out(data)).format(**facts)}")
-        is_number = repeats.table.texts(column).str.contains(r"^\d+$").all()
-        # Two rows of a pair may be its two orders.
-        may_be_tries = is_number and not differs and not (data.task.is_pair and values.max() == 1)
-        if not (may_be_tries or names_tries_or_systems(column)):
-            text += ". They are pooled" + ", although their verdicts differ" * differs + ". "
-            yield Note("rows_pooled", text + _ways_out(data), **facts)
+    if repeats := _repeats(data):
+        crossed = (column for column in unused if _is_crossed(repeats, column))
+        if note := next(filter(None, (_on_crossed(data, repeats, c) for c in crossed)), None):
+            yield note
             return
     for column in filter(lambda c: _ONLY_JUDGE.match(plain_name(c)), unused):
         count = data.table.texts(column).n_unique()
@@ -90,6 +69,32 @@ def check_pooling(data: Imported) -> Iterator[Note]:
             text = "The rows of all {count} values of '{column}' are pooled. " + _ways_out(data)
             yield Note("rows_pooled", text, column=column, count=count)
             return
+
+
+def _on_crossed(data: Imported, repeats: _Repeats, column: str) -> Note | None:
+    """Stops if one response with one label gets other verdicts under other values of the column."""
+    sample, keys, values = data.sample(data.judges[0]), repeats.keys, _codes(repeats.table, column)
+    verdicts, labels = sample.verdicts[repeats.rows], sample.labels[repeats.rows]
+    facts = {"column": column, "count": int(values.max()) + 1}
+    text = "The same cases recur under {count} values of '{column}'"
+    if _varies(labels, keys):
+        text += ", with one verdict. If it names the raters, give --map rater={column}."
+        # If the verdicts vary too, the rows are different responses or criteria.
+        return None if _varies(verdicts, keys) else Note("raters_pooled", text, **facts)
+    differs = _differ_by(values, verdicts, keys)
+    responses = (repeats.table.texts(data.columns.of_field.get(f)) for f in RESPONSE_FIELDS)
+    differs_on_one_text = differs and any((each != "").all() for each in responses)
+    has_one_label = (np.bincount(keys, ~np.isnan(labels)) > 1).sum() >= _FEWEST_CASES
+    if differs_on_one_text and has_one_label:
+        text += ", with one response and one label, but the verdicts differ by it. "
+        raise InputError(f"{data.source}: {(text + _ways_out(data)).format(**facts)}")
+    is_number = repeats.table.texts(column).str.contains(r"^\d+$").all()
+    # Two rows of a pair may be its two orders.
+    may_be_tries = is_number and not differs and not (data.task.is_pair and values.max() == 1)
+    if may_be_tries or (names_tries_or_systems(column) and not differs_on_one_text):
+        return None
+    text += ". They are pooled" + ", although their verdicts differ" * differs + ". "
+    return Note("rows_pooled", text + _ways_out(data), **facts)
 
 
 def names_tries_or_systems(column: str) -> bool:

@@ -4,6 +4,7 @@ Where the data shows a misreading, the run stops. Where it can't decide, a note 
 codes in `DOUBTS` stands next to the conclusion.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -24,7 +25,7 @@ SWAP_DOUBTS = ("swap_assumed", "swap_contradicted")
 # With this note, no figure that rests on the labels gets a status.
 LABEL_IS_VERDICT = "label_is_verdict"
 DOUBTS = (
-    *SWAP_DOUBTS,
+    *(*SWAP_DOUBTS, "swap_not_found"),
     *(LABEL_IS_VERDICT, "label_guessed", "label_always_agrees", "label_not_found"),
     *("judge_guessed", "rows_pooled", "raters_pooled", "joined_by_row_number", "columns_differ"),
 )
@@ -33,10 +34,12 @@ DOUBTS = (
 _AMBIGUOUS_LABELS = ("winner", "is_correct")
 # A good judge is often right on fewer rows than this without a miss.
 _MANY_LABELS = 50
-# A column with no more than so many values, in so many of its cells, may hold labels.
-_MOST_WORDS, _MOST_CELLS = 5, 1000
-# How unlikely by chance the first order's agreement must be, and the swapped one's disagreement.
-_P_FIRST, _P_SWAPPED = 0.05, 0.01
+# So many cells of an unused column are tried as labels, and so many such columns are named.
+_MOST_CELLS, _MOST_NAMED = 1000, 5
+# How unlikely by chance one order's agreement with the labels must be, and the other's opposite.
+_P_VALUE = 0.01
+
+_SWAPPED_NAME = re.compile(r"(?:^|_)(?:ba|swap(?:ped)?|reversed?|flipped)(?:_|$)")
 
 _IN_A_COLUMN = {
     MAPPED: "with a and b as the file names them",
@@ -50,14 +53,15 @@ _IN_A_ROW = {
 
 def check_swap(data: Imported) -> Iterator[Note]:
     """A known format has a documented convention, and a model's name needs none."""
-    fields = data.fields
-    if fields.log.family or not data.task.is_pair or not _names_slots(data):
+    fields, given = data.fields, data.fields.options.swapped
+    if fields.log.family or not data.task.is_pair:
         return
     swapped = {judge: data.verdict_values(judge, "swapped") for judge in data.judges}
     judges = [judge for judge, own in swapped.items() if (own == "a").any() or (own == "b").any()]
-    if not judges:
+    if not judges and not fields.swapped:
+        yield from _unread_swaps(data)
+    if not (judges and _names_slots(data)):
         return
-    given = fields.options.swapped
     used = given or (MAPPED if fields.swapped else AS_SHOWN)
     other = MAPPED if used == AS_SHOWN else AS_SHOWN
     if fields.swapped:
@@ -85,6 +89,16 @@ def check_swap(data: Imported) -> Iterator[Note]:
         yield Note("swap_assumed", text, reading=reading, used=used, how=how[other], other=other)
 
 
+def _unread_swaps(data: Imported) -> Iterator[Note]:
+    columns = [*data.fields.verdicts.values(), *pooling.unused_columns(data)]
+    named = [column for column in columns if _SWAPPED_NAME.search(plain_name(column))]
+    if named or data.fields.options.swapped:
+        text = "No verdict is read as a swapped one. If {column} holds them, give --map "
+        text += "verdict=COLUMN --map verdict_swapped={name}."
+        column, name = (repr(named[0]), named[0]) if named else ("a column", "COLUMN")
+        yield Note("swap_not_found", text, column=column, name=name)
+
+
 def _names_slots(data: Imported) -> bool:
     """False if the winners are given by their models' names."""
     fields, table = data.fields, data.fields.table
@@ -95,20 +109,20 @@ def _names_slots(data: Imported) -> bool:
 
 
 def _contradiction(first: np.ndarray, swapped: np.ndarray, labels: np.ndarray) -> dict[str, float]:
-    """Each order's accuracy, if the first follows the labels and the swapped one opposes them.
+    """Each order's accuracy, if one order follows the labels and the other opposes them.
 
     This tests association and not accuracy. A judge that always picks the first slot has none,
     however many of the labels are a.
     """
-    is_decided = _is_decided(labels)
-    found = {}
-    for name, verdicts, most in (("first", first, _P_FIRST), ("swapped", swapped, _P_SWAPPED)):
-        rows = is_decided & _is_decided(verdicts)
-        says_a, is_a = verdicts[rows] == "a", labels[rows] == "a"
-        if not rows.any() or _p_of_association(says_a ^ (name == "swapped"), is_a) > most:
+    is_decided, accuracies, follows, opposes = _is_decided(labels), {}, [], []
+    for name, verdicts in (("first", first), ("swapped", swapped)):
+        if not (rows := is_decided & _is_decided(verdicts)).any():
             return {}
-        found[name] = float((says_a == is_a).mean())
-    return found
+        says_a, is_a = verdicts[rows] == "a", labels[rows] == "a"
+        accuracies[name] = float((says_a == is_a).mean())
+        follows.append(_p_of_association(says_a, is_a))
+        opposes.append(_p_of_association(~says_a, is_a))
+    return accuracies if max(min(follows), min(opposes)) < _P_VALUE else {}
 
 
 def _is_decided(values: np.ndarray) -> Mask:
@@ -150,25 +164,23 @@ def check_label(data: Imported) -> Iterator[Note]:
 
 
 def check_no_label(data: Imported) -> Iterator[Note]:
-    """Names the unused columns that could hold labels, if no column does."""
+    """If no column holds labels, names the unused ones that could."""
     fields, table = data.fields, data.columns.table
     if fields.labels or fields.log.family or "label" in fields.options.named or len(data.votes):
         return
     read = partial(fields.options.labels.read, task=data.task, where="")
-    readable, few = [], []
-    for column in filterfalse(pooling.names_tries_or_systems, pooling.unused_columns(data)):
-        cells = table.series(column).drop_nulls().head(_MOST_CELLS)
-        values = set(frames.texts(cells)) - {""}
-        few += [column] * (1 < len(values) <= min(_MOST_WORDS, len(cells) / 2))
+    unused, readable = pooling.unused_columns(data), []
+    for column in filterfalse(pooling.names_tries_or_systems, unused):
+        values = set(frames.texts(table.series(column).drop_nulls().head(_MOST_CELLS)))
         with suppress(InputError):
             readable += [column] * (len({read(value) for value in values} - {None}) > 1)
-    if columns := readable or few:
-        text = (
-            "No column is read as the label. If {columns} holds labels, give --map label={first}."
-        )
-        code = "label_not_found" if readable else "no_label_column"
-        first = columns[0] if len(columns) == 1 else "COLUMN"
-        yield Note(code, text, columns=listing([*map(repr, columns[:5])], "or"), first=first)
+    text = "No column is read as the label. If {columns} holds labels, give --map label={column}."
+    if readable:
+        names = listing([*map(repr, readable[:_MOST_NAMED])], "or")
+        column = readable[0] if len(readable) == 1 else "COLUMN"
+        yield Note("label_not_found", text, columns=names, column=column)
+    elif unused:
+        yield Note("no_label_column", text, columns="one", column="COLUMN")
 
 
 def _rows_that_repeat(data: Imported, judge: str, rows: np.ndarray) -> int:
