@@ -94,11 +94,6 @@ class Labelling(Rows):
     def data(self) -> Imported:
         return self.cases.data
 
-    @property
-    def groups(self) -> Iterator[tuple[dict[str, str], Mask]]:
-        """The rows of `sliced`, as masks."""
-        return ((by, np.bincount(own, minlength=len(self.asked)) > 0) for by, own in self.sliced())
-
     def sliced(self) -> Iterator[Group]:
         """All the rows, then each slice, and then each cell of the crossed slices."""
         rows, slices = np.flatnonzero(self.asked), self.data.slices

@@ -13,6 +13,7 @@ from misjudge.analysis.replacement_probe import MOST_RATERS, PROBE
 from misjudge.analysis.shared_labels import SharedLabels
 from misjudge.core import Finding, Note, join_notes
 from misjudge.core.trial_table import RunKey
+from misjudge.data.importers import signs
 from misjudge.probes.measures import Measure
 from misjudge.probes.reliability import agreement
 from misjudge.stats import alt_test
@@ -43,6 +44,7 @@ _NOTES = {
     "former.",
     "alt_test_uneven": "The labelled rows were not drawn evenly, so the alt-test describes those "
     "rows alone.",
+    "alt_test_labels_in_doubt": "One rater's labels may be a judge's own verdicts.",
     "fixed_tolerances_apply": "The fixed tolerances on agreement apply.",
     "not_above_chance": "That proves nothing yet, since it is not shown to agree with the labels "
     "more than chance does.",
@@ -79,12 +81,12 @@ def with_alt_test(
     if not len(duels):
         return list(figures)
     test.obstacle = _obstacle(rows, shared, duels)
-    skills = [f.finding for f in figures if f.finding.metric in ("kappa", "spearman")]
+    found = (figure.finding for figure in reversed(figures))
+    skills = {(*f.by.items(),): f for f in found if f.metric in ("kappa", "spearman")}
     added: list[Figure] = []
-    for by, members in rows.groups:
-        own = duels.where(members[duels.cases]) if by else duels
-        if len(own):
-            added += test.figures(own, by, next((f for f in skills if f.by == by), None))
+    for by, members in rows.sliced():
+        if len(own := duels.of_cases(members) if by else duels):
+            added += test.figures(own, by, len(members), skills.get((*by.items(),)))
     compared = {(*figure.finding.by.items(),) for figure in added}
     kept = (test.in_view_of_raters(f, (*f.finding.by.items(),) in compared) for f in figures)
     return [*kept, *added]
@@ -92,6 +94,8 @@ def with_alt_test(
 
 def _obstacle(rows: Labelling, shared: SharedLabels, duels: Duels) -> Note | None:
     """Why the test can't speak for the whole data set."""
+    if any(note.code == signs.LABEL_IS_VERDICT for note in rows.data.notes):
+        return _note("alt_test_labels_in_doubt")
     if rows.is_uneven:
         return _note("alt_test_uneven")
     reason = None
@@ -121,12 +125,11 @@ class _AltTest:
         return Figure(finding_of(self._run, NAME, measure, by, rule), measure, rule, cases)
 
     def figures(
-        self, duels: Duels, by: Mapping[str, str], skill: Finding | None
+        self, duels: Duels, by: Mapping[str, str], cases: int, skill: Finding | None
     ) -> Iterator[Figure]:
         """`skill` is the judge's agreement beyond chance. Its examples are the worst mistakes."""
         is_above_chance = bool(skill and (skill.low or 0) > 0)
         examples = skill.examples if skill else ()
-        cases = self._cases(by)
         screen, limit = self._screen(duels.judged)
         is_behind = bool(screen.estimate and limit.excess(screen.estimate.value) > 0)
         if not by and screen.estimate and limit.passes(screen.estimate) and is_above_chance:
@@ -134,29 +137,26 @@ class _AltTest:
         if len(duels.judged.tested):
             doubt = None if is_above_chance else _note("not_above_chance")
             doubt = _note("wins_on_common_cases", metric=screen.metric) if is_behind else doubt
-            rate, *others = self._published(duels, by, doubt)
+            rate, *others = self._published(duels, by, cases, doubt)
             yield from (replace(rate, finding=replace(rate.finding, examples=examples)), *others)
         elif not by:
             yield self.figure(Measure("winning_rate", None, note=self.obstacle), by, None, cases)
         if screen.estimate:
             yield self.figure(replace(screen, examples=examples), by, limit, cases)
 
-    def _cases(self, by: Mapping[str, str]) -> int:
-        return int(next(members for own, members in self._rows.groups if own == by).sum())
-
     def _screen(self, duels: Duels) -> tuple[Measure, Rule]:
         """Where most labels are alike, a judge can be within the margin and tell nothing apart."""
         if self._rows.data.task.is_numeric:
-            found = alt_test.correlation_lead(duels) if len(duels) else None
+            found = alt_test.correlation_lead(duels)
             # A lead in accuracy on two equal classes is twice as large as a correlation.
             return Measure("correlation_lead", found), Rule("at_most", 2 * self._epsilon)
         found = alt_test.balanced_lead(duels, self._shared.sides)
         return Measure("balanced_lead", found), Rule("at_most", self._epsilon)
 
     def _published(
-        self, duels: Duels, by: Mapping[str, str], doubt: Note | None
+        self, duels: Duels, by: Mapping[str, str], cases: int, doubt: Note | None
     ) -> Iterator[Figure]:
-        tested, cases = duels.judged.tested, self._cases(by)
+        tested = duels.judged.tested
         tests = worst = best = RaterTests(tested, self._epsilon)
         rate_ends = advantage_ends = None
         if missing := alt_test.count_cases(duels.where(duels.is_missing)):

@@ -32,9 +32,9 @@ PROBE = analysis(
             fault=_CANT_TELL_APART,
         ),
         "correlation_lead": Metric(
-            "A rater's rank correlation with the other raters, minus the judge's",
+            "A rater's correlation with the other raters, minus the judge's",
             "correlation",
-            problem="Its rank correlation with the other raters is {value} below a rater's",
+            problem="Its correlation with the other raters is {value} below a rater's",
             is_screen=True,
             fault=_CANT_TELL_APART,
         ),

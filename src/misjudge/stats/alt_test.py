@@ -1,7 +1,5 @@
 """The alternative annotator test (Calderon et al., arXiv:2501.10970), on arrays of votes."""
 
-# mypy: disable-error-code="arg-type"
-
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, reduce
 from typing import Self
@@ -9,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from misjudge.stats import association, means
+from misjudge.stats import means
 from misjudge.stats.correction import Codes, Mask
 from misjudge.stats.estimate import (
     ALPHA,
@@ -51,6 +49,12 @@ class Duels:
     def where(self, kept: Mask | Codes) -> Self:
         return replace(self, **{f.name: getattr(self, f.name)[kept] for f in fields(self)})
 
+    def of_cases(self, cases: Codes) -> Self:
+        """The rows are in the order of their cases, so a slice needs no pass over them all."""
+        starts, ends = (np.searchsorted(self.cases, cases + step) for step in (0, 1))
+        counts = ends - starts
+        return self.where(np.repeat(ends - counts.cumsum(), counts) + np.arange(counts.sum()))
+
     @cached_property
     def is_missing(self) -> Mask:
         return np.isnan(self.verdicts)
@@ -78,7 +82,7 @@ class Duels:
 def duels(
     cases: Codes, raters: Codes, labels: Floats, verdicts: Floats, clusters: Codes, *, numeric: bool
 ) -> Duels:
-    """Each array has an entry for each label. A case has two raters or more, and each once."""
+    """An entry for each label, sorted by case. A case has two raters or more, and each once."""
     compare = _on_scores if numeric else _on_classes
     consensus, own, judges, best = compare(cases, labels, verdicts)
     leads = np.where(np.isnan(verdicts), np.nan, np.sign(np.round(own - judges, _DIGITS)))
@@ -232,13 +236,29 @@ def balanced_lead(rows: Duels, classes: Codes) -> Estimate | None:
 
 
 def correlation_lead(rows: Duels) -> Estimate | None:
-    """The raters' rank correlation with the other raters' mean, minus the judge's."""
-    consensus = rows.consensus.round(_DIGITS)
-    raters, judge = (
-        association.spearman(each, consensus, rows.clusters)
-        for each in (rows.labels, rows.verdicts)
+    """The raters' correlation with the other raters' mean, minus the judge's.
+
+    Its interval is the delta method's by question, and allows for one question that was not seen.
+    """
+    columns = rows.consensus, rows.labels, rows.verdicts
+    if not len(rows) or not all(round(np.ptp(each), _DIGITS) for each in columns):
+        return None
+    others, *both = ((each - each.mean()) / each.std() for each in columns)
+    raters, judge = (float(np.mean(each * others)) for each in both)
+    one, other = (
+        each * others - r * (each**2 + others**2) / 2
+        for each, r in zip(both, (raters, judge), strict=True)
     )
-    return _on(rows, difference(raters, judge)) if raters and judge else None
+    value, questions = raters - judge, means.kish(np.bincount(rows.clusters))
+    spread = (np.bincount(rows.clusters, one - other) ** 2).sum() / len(rows) ** 2
+    variance = spread * questions / max(questions - 1, 1)
+
+    def bounds(alpha: float, growth: float) -> Interval:
+        size = growth * questions
+        half = t_quantile(alpha, size) * float(np.sqrt(variance / growth + 4 / size**2))
+        return max(value - half, -2.0), min(value + half, 2.0)
+
+    return _on(rows, Estimate(value, 0, 0, bounds))
 
 
 def _on(rows: Duels, estimate: Estimate) -> Estimate:
