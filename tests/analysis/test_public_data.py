@@ -90,6 +90,7 @@ def test_alpaca_eval():
     for style, rate in (("_concise", 7.4159), ("", 9.1780), ("_verbose", 12.7632)):
         names = {"system": f"gpt-3.5-turbo-1106{style}", "opponent": "gpt4_1106_preview"}
         assert round(100 * found(report, "raw_rate", **names).value, 4) == rate
+        assert found(report, "length_controlled_rate", **names).note.code == "few_equal_lengths"
     # One model told to say more or less is much the same at equal length.
     spreads = [
         own["gpt-3.5-turbo-1106_verbose"].value - own["gpt-3.5-turbo-1106_concise"].value

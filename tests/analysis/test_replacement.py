@@ -316,6 +316,22 @@ def test_a_bad_margin(epsilon):
         run(table(1, 1, n=4), epsilon=epsilon)
 
 
+@pytest.mark.slow
+def test_the_interval_of_the_lead_in_correlation():
+    rng, (cases, raters), covered = np.random.default_rng(0), np.divmod(np.arange(180), 3), []
+    # The others' mean has a variance of 1.5, a rater's score 2 and the judge's 5.
+    truth = 1 / np.sqrt(1.5 * 2) - 1 / np.sqrt(1.5 * 5)
+    for _ in range(400):
+        quality = rng.normal(size=60)
+        labels, verdicts = quality[cases] + rng.normal(size=180), rng.normal(quality, 2)[cases]
+        rows = alt_test.duels(cases, raters, labels, verdicts, cases, numeric=True)
+        lead = alt_test.correlation_lead(rows)
+        covered.append(lead.interval()[0] < truth < lead.interval()[1])
+    _, own, judges = np.corrcoef([rows.consensus, labels, verdicts])[0]
+    assert lead.value == pytest.approx(own - judges)
+    assert 0.93 < fmean(covered) < 0.99
+
+
 def test_benjamini_yekutieli():
     for p_values in np.random.default_rng(0).random((8, 12)) ** 6:
         expected = multipletests(p_values, 0.05, "fdr_by")[0]

@@ -252,6 +252,25 @@ def test_strengths_are_those_of_statsmodels():
         assert (high - low) / 2 == pytest.approx(1.96 * errors, rel=0.02)
 
 
+@pytest.mark.parametrize(
+    ("shorter_by", "code", "is_shown"),
+    [(50, "not_alpaca_eval_length_control", True), (350, "few_equal_lengths", False)],
+)
+def test_the_fit_at_equal_length_is_shown_only_where_lengths_overlap(shorter_by, code, is_shown):
+    rng = np.random.default_rng(0)
+    rows = [
+        {"model_a": "p", "model_b": "q", "verdict": "ab"[int(gap / 400 + rng.logistic() < 0)]}
+        | {"response_a_chars": 2000 + int(gap), "response_b_chars": 2000}
+        for gap in rng.normal(shorter_by, 200, 150)
+    ]
+    report = correct(rows)
+    [rate] = (each for each in report.findings if each.metric == "length_controlled_rate")
+    assert rate.note.code == code
+    assert rate.note in " ".join(str(report).split())
+    assert ranking(report, "length_controlled")
+    assert (f"{rate.value:.1%} (" in str(report)) == is_shown
+
+
 @pytest.mark.slow
 def test_labels_and_length_each_fix_a_ranking():
     report = correct(games())

@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from misjudge.analysis import rates
+from misjudge.analysis.equal_lengths import UNSUPPORTED, caveat
 from misjudge.analysis.labelling import Labelling, Rows
 from misjudge.analysis.matching import Design, Matching
 from misjudge.analysis.slices import split
@@ -22,12 +23,12 @@ from misjudge.stats.means import Floats
 from misjudge.stats.standings import Standings
 
 Basis = Literal["raw", "length_controlled", "labels_only", "corrected"]
+# The strengths that are fitted at equal length, and what they may be taken for.
+_AtEqualLength = tuple[Strengths, Note]
 # With more systems, only neighbours in rank are compared.
 MOST_COMPARED = 12
 _MOST_MISSING = 0.05
 _MOST_NAMED = 5
-# In standard deviations of the difference in length, and as a share of the pairs.
-_NEARLY_EQUAL, _FEW_ALIKE = 0.25, 0.05
 _NOTES = {
     "ranking_omits_missing": "The raw ranking leaves out the {share:.0%} of cases with no verdict. "
     "It is biased if those fall more on one system's wins than on another's.",
@@ -46,10 +47,6 @@ _NOTES = {
     "ranking doesn't hold {column} fixed, since it may be an outcome. If it is set before the "
     "model responds, use the rankings by {column}.",
     "too_few_verdicts": "Too many verdicts are missing to rank all the systems by the judge.",
-    "not_alpaca_eval_length_control": "The rates at equal length are not AlpacaEval's "
-    "length-controlled win rates, which also use its fitted difficulties and its regularisation.",
-    "few_equal_lengths": "Few pairs are of nearly equal length, so the figures at equal length "
-    "are extrapolated from a fitted curve. Their intervals assume that its shape is right.",
     "wins_weighted": "In the judge's win rates a win counts as many games as its strength, a tie "
     "as one, and each order by itself. Labels have no strength, so in corrected rates each pair "
     "counts once.",
@@ -296,7 +293,7 @@ class Ranker:
         systems: Sequence[str],
         games: Games,
         lengths: Floats,
-    ) -> Strengths | None:
+    ) -> _AtEqualLength | None:
         """Returns the strengths at equal length."""
         raw, equal_lengths = bradley_terry.raw(games), bradley_terry.raw(games, lengths)
         fits: dict[Basis, Strengths | None] = {"raw": raw, "length_controlled": equal_lengths}
@@ -306,33 +303,28 @@ class Ranker:
         for basis, fit in fits.items():
             if fit:
                 self._add((by, group, basis), systems, fit.win_rates(), fit)
-        if not by and equal_lengths:
-            self._note_lengths(lengths)
+        noted = (equal_lengths, caveat(games, lengths)) if equal_lengths else None
+        # A figure that is shown has its caveat beside it, and needs no note on the run.
+        if not by and noted and noted[1].code == UNSUPPORTED:
+            self.notes.append(noted[1])
         if not by and not raw:
             self._note("too_few_verdicts")
         if not by and self._with_labels:
             self._note_labels(systems, games, is_ranked=bool(fits["corrected"]))
-        return equal_lengths
+        return noted
 
     def _add_head_to_head(
         self,
         by: Mapping[str, str],
         systems: Sequence[str],
         games: Games,
-        equal_lengths: Strengths | None,
+        equal_lengths: _AtEqualLength | None,
     ) -> None:
         met = np.flatnonzero(np.bincount(games.pairs))
         if len(met) <= max(MOST_COMPARED * (MOST_COMPARED - 1) // 2, games.systems):
             for own in (games.where(games.pairs == pair) for pair in met):
                 found = self._head_to_head(systems, own, equal_lengths)
                 self.measures += [(by, measure) for measure in found]
-
-    def _note_lengths(self, lengths: Floats) -> None:
-        if self._rows.data.is_against_baseline:
-            self._note("not_alpaca_eval_length_control")
-        lengths = lengths[~np.isnan(lengths)]
-        if np.mean(np.abs(lengths) < _NEARLY_EQUAL * lengths.std()) < _FEW_ALIKE:
-            self._note("few_equal_lengths")
 
     def _note_labels(self, systems: Sequence[str], games: Games, *, is_ranked: bool) -> None:
         labelled = games.where(games.sample.labelled)
@@ -345,7 +337,7 @@ class Ranker:
             self._note("pairings_unlabelled", count=count)
 
     def _head_to_head(
-        self, systems: Sequence[str], games: Games, equal_lengths: Strengths | None
+        self, systems: Sequence[str], games: Games, equal_lengths: _AtEqualLength | None
     ) -> list[Measure]:
         """The win rates in the games of one pairing."""
         system, opponent = int(games.a[0]), int(games.b[0])
@@ -357,6 +349,7 @@ class Ranker:
         sample, task = replace(games.sample, verdicts=verdicts, labels=labels), self._rows.data.task
         found = list(rates.estimates(Rows(sample, sample), task, with_labels=self._with_labels))
         if equal_lengths:
-            found.append(Measure("length_controlled_rate", equal_lengths.chance(system, opponent)))
+            fit, note = equal_lengths
+            found.append(Measure("length_controlled_rate", fit.chance(system, opponent), note=note))
         names = {"system": systems[system], "opponent": systems[opponent]}
         return [replace(measure, slice=names) for measure in found]

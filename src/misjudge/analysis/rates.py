@@ -28,7 +28,9 @@ METRICS = {
     "raw_mean": Metric("The mean of the judge's scores", "number"),
     "labels_only_mean": Metric("The mean of the labels alone", "number"),
     "corrected_mean": Metric("The mean by the judge's scores, corrected with the labels", "number"),
-    "length_controlled_rate": Metric("The judge's win rate if the responses were equally long"),
+    "length_controlled_rate": Metric(
+        "The equal-length fit of the judge's win rate, which is not AlpacaEval's LC win rate"
+    ),
     "raw_difference": Metric("One value of a crossed column minus another, as judged", "number"),
     "corrected_difference": Metric(
         "One value of a crossed column minus another, corrected", "number"

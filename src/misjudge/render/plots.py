@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from misjudge.analysis.equal_lengths import NOT_ALPACA_EVAL
 from misjudge.analysis.findings import is_overall, metric_of
 from misjudge.analysis.rankings import Ranking
 from misjudge.analysis.study import Cell
@@ -102,14 +103,16 @@ def ranks(view: View, run: RunSummary) -> Iterator[str]:
     legend = (
         "In brackets are the ranks that a system could have, at 95%. A heavy line changes rank."
     )
-    whole = (ranking for ranking in view.rankings_of(run) if not ranking.by)
+    shown = corrections.supported(run, view.findings_of(run), view.rankings_of(run))
+    whole = (ranking for ranking in shown if not ranking.by)
     for group in grouped(whole, lambda ranking: ranking.group).values():
         bases = {ranking.basis: ranking for ranking in group}
         raw, later = bases.get("raw"), bases.get("corrected") or bases.get("length_controlled")
         if raw and later and len(raw.places) <= _MAX_SYSTEMS:
             canvas = Canvas("Changes of rank", runs.title(run.key))
             _rank_lines(canvas, raw, later)
-            yield canvas.finish(" ".join([legend, *corrections.doubts(run)]))
+            fitted = [NOT_ALPACA_EVAL] if later.basis == "length_controlled" else []
+            yield canvas.finish(" ".join([legend, *fitted, *corrections.doubts(run)]))
 
 
 def _rank_lines(canvas: Canvas, before: Ranking, after: Ranking) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from misjudge.analysis import rates
+from misjudge.analysis import equal_lengths, rates
 from misjudge.analysis.rankings import BASIS_NOTES, Lead, Place, Ranking
 from misjudge.core import Finding
 from misjudge.core.text import listing, named_slices
@@ -14,7 +14,7 @@ from misjudge.results.sections import Bullets, Heading, Section, Table, first_ro
 PROBE = rates.PROBE.name
 BASES = {
     "raw": "As judged",
-    "length_controlled": "At equal length",
+    "length_controlled": "Equal-length fit",
     "labels_only": "Labels only",
     "corrected": "Corrected",
 }
@@ -120,10 +120,28 @@ def _row_name(finding: Finding) -> str:
     return ", ".join([*named_slices(finding.by), game])
 
 
+def _is_unsupported(finding: Finding, run: RunSummary) -> bool:
+    is_fitted = finding.metric == "length_controlled_rate"
+    return is_fitted and has_code([finding.note, *run.notes], equal_lengths.UNSUPPORTED)
+
+
+def supported(
+    run: RunSummary, findings: Sequence[Finding], rankings: Sequence[Ranking]
+) -> list[Ranking]:
+    """Without the equal-length fits that the data can't support, overall or in their slice."""
+    is_nowhere = has_code(run.notes, equal_lengths.UNSUPPORTED)
+    slices = [finding.by for finding in findings if _is_unsupported(finding, run)]
+    return [
+        r for r in rankings if r.basis != "length_controlled" or not (is_nowhere or r.by in slices)
+    ]
+
+
 def tables(
     run: RunSummary, findings: Sequence[Finding], rankings: Sequence[Ranking], limit: int | None
 ) -> Iterator[Section]:
     """With a limit, which is for the terminal, the rankings and games of slices are left out."""
+    rankings = supported(run, findings, rankings)
+    findings = [f for f in findings if not _is_unsupported(f, run)]
     # A crossed slice has a table of its own, which is enough for the terminal.
     findings = [f for f in findings if not (limit and len(f.by) > 1)]
     for title, rows in rate_rows(run, findings).items():
@@ -224,6 +242,8 @@ def _ranking_tables(
             yield Bullets(notes)
         if final.by and has_code(run.notes, "slices_on_shared"):
             yield "The systems are compared on what they share in this slice."
+        if "length_controlled" in of_basis and not final.by:
+            yield equal_lengths.NOT_ALPACA_EVAL
         if "raw" in of_basis and "corrected" in of_basis:
             yield _moves_sentence(_moves(of_basis["raw"], final))
         if not final.by:
