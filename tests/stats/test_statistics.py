@@ -11,6 +11,7 @@ from statsmodels.stats.proportion import proportion_confint
 from misjudge.stats import association, means
 from misjudge.stats.decisions import Check, Rule, growth_to_settle, real_problems
 from misjudge.stats.estimate import Estimate, at_least_zero, largest, z_quantile
+from misjudge.stats.jackknife import left_out_variance_of_pairs
 from misjudge.stats.rankings import ranking_tau
 
 STUDIES = 600
@@ -235,3 +236,21 @@ def test_the_cases_needed_do_settle_it():
     assert rule.passes(binomial(0, needed))
     assert not rule.passes(binomial(0, needed - 1))
     assert growth_to_settle(Check(binomial(1, 20), rule), []) is None
+
+
+def test_repeats_count_as_the_observations_that_they_stand_for():
+    rng = np.random.default_rng(0)
+    values, repeats, names = rng.uniform(-1, 1, 30), rng.integers(1, 5, 30), rng.integers(0, 12, 30)
+    short = means.mean(values, names, (-1, 1), repeats)
+    long = means.mean(values.repeat(repeats), names.repeat(repeats).astype(str), (-1, 1))
+    assert (short.n, short.clusters) == (long.n, long.clusters)
+    assert (short.value, *short.interval()) == pytest.approx((long.value, *long.interval()))
+
+
+def test_the_jackknife_of_merged_rows_matches_one_that_ranks_each_row_again():
+    rng = np.random.default_rng(0)
+    x, codes = rng.integers(0, 5, 400), np.arange(400) // 20
+    y = x + rng.integers(0, 4, 400)
+    left = [stats.spearmanr(x[codes != each], y[codes != each]).statistic for each in range(20)]
+    found = left_out_variance_of_pairs(association._rank_correlation, x, y, codes)
+    assert found == pytest.approx(19 * np.var(left))

@@ -68,7 +68,7 @@ def to_evidence(
     )
 
 
-def to_table(evidence: Evidence, _: object = None) -> TrialTable:
+def to_table(evidence: Evidence) -> TrialTable:
     """An unedited case's line holds its text, and every other line what was changed in it."""
     source, count = evidence.columns.source, len(evidence.originals)
     others = evidence.trials[count:]

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from misjudge.analysis import rates
 from misjudge.analysis.evidence import verdict_evidence
+from misjudge.analysis.findings import Evidence
 from misjudge.analysis.labelling import UNUSABLE, Labelling, labellings
 from misjudge.commands.doubtful import with_doubtful_as_missing
 from misjudge.commands.options import CorrectOptions, takes
@@ -33,16 +34,16 @@ def correct(options: CorrectOptions) -> Report:
     for rows in (each for data in builder.datasets for each in labellings(data)):
         is_usable = UNUSABLE not in rows.imbalances.values()
         has_labels = is_usable and bool(rows.sample.labelled[rows.asked].any())
+        evidence = verdict_evidence(rows.data, rows.judge)
         notes = [
-            *_notes(rows, builder.how.any_of),
+            *_notes(rows, evidence, builder.how.any_of),
             *builder.add_rates(rows, with_labels=has_labels),
         ]
-        evidence = verdict_evidence(rows.data, rows.judge)
         builder.add_section(rows.data, evidence, notes, probes=[rates.PROBE.name])
     return builder.finish()
 
 
-def _notes(rows: Labelling, any_of: Sequence[str]) -> Iterator[Note]:
+def _notes(rows: Labelling, evidence: Evidence, any_of: Sequence[str]) -> Iterator[Note]:
     data, sample = rows.data, rows.sample.where(rows.asked)
     yield from rows.warnings(uses_weights=True)
     if not sample.labelled.any():
@@ -53,7 +54,7 @@ def _notes(rows: Labelling, any_of: Sequence[str]) -> Iterator[Note]:
     if data.task.is_binary and (split := int((sample.labels == 0.5).sum())):
         text = "On {count:,} cases the raters are split evenly. Each counts as half a yes."
         yield Note("raters_split", text, count=split)
-    if sample.games is None and data.trials.where(judge=rows.judge, swapped=True):
+    if sample.games is None and len(evidence.trials) > len(evidence.originals):
         yield Note("inconsistent_is_tie", "A pair whose two orders differ counts as a tie.")
     if any_of:
         text = "The tries of one behaviour are the rows with the same {columns}."

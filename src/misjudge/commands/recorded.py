@@ -1,6 +1,5 @@
 """Reads the recorded verdicts that a command's options name, and builds the Report on them."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -136,11 +135,11 @@ class ReportBuilder(Recorded):
             skipped={},
             notes=[*data.notes, *_note_on_failures(evidence), *notes],
             outcomes=evidence.outcomes,
-            confusion=agreement.confusion(evidence.originals, data.task),
+            confusion=agreement.confusion(evidence.columns, data.task),
             looks=evidence.looks,
         )
         self._sections.append(replace(section, **fields))
-        self._tables.append(to_table(evidence, data.label_weights))
+        self._tables.append(to_table(evidence))
 
     def finish(self, study: Study | None = None, **settings: Any) -> Report:
         return report_without_calls(
@@ -168,7 +167,7 @@ def report_without_calls(
 
 
 def _note_on_failures(evidence: Evidence) -> Iterator[Note]:
-    if failed := Counter(t.verdict.outcome for t in evidence.originals if t.value is None):
+    if failed := evidence.columns.outcomes.take(~evidence.columns.is_judged).counts():
         text = "{failed:,} of {cases:,} {noun} have no verdict ({outcomes}), and count as missing."
         outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in failed.most_common())
         counts = {"failed": failed.total(), "cases": len(evidence.originals)}

@@ -31,9 +31,9 @@ def write_report(report: ReportData, folder: Path) -> None:
         **view.own_files(folder),
         **(ci.files(report) if view.has_gate else {}),
     }
-    contents: dict[str, Iterable[str]] = {name: [text] for name, text in texts.items()}
+    contents: dict[str, Iterable[str | bytes]] = {name: [text] for name, text in texts.items()}
     if view.has_trials:
-        lines = TrialTable.from_lines(report.trials).json_lines()
+        lines = TrialTable.from_lines(report.trials).json_bytes()
         contents = {storage.TRIALS_FILE: lines, **contents}
     earlier = {"report.junit.xml", "report.md", *_earlier_plots(folder), *_earlier_tables(folder)}
     write_all(check_folder(folder), contents, earlier - contents.keys())
