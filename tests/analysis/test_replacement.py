@@ -257,6 +257,7 @@ def test_with_too_few_cases_the_fixed_tolerances_apply():
     assert (rate.value, rate.status) == (None, "info")
     assert rate.note.has("alt_test_too_few_cases")
     assert report.uses[0].because == ["agreement"]
+    assert rate.note in report.conclusion
 
 
 def test_a_crowd_of_noisy_raters_does_not_fail_a_better_judge():

@@ -27,6 +27,11 @@ _LIMITED_BY_LABELS = (
     *("accuracy", "kappa", "false_positive_rate", "false_negative_rate"),
     *("macro_f1", "recall", "auroc", "spearman"),
 )
+# The codes of the notes that say why the test gives no status, and what follows.
+OBSTACLES = (
+    *("alt_test_too_few_cases", "alt_test_other_scale", "alt_test_unrepresentative"),
+    *("alt_test_uneven", "alt_test_labels_in_doubt", "fixed_tolerances_apply"),
+)
 _NOTES = {
     "alt_test": "With a margin of {epsilon:g} it beats {won} of {raters} raters. A test of each "
     "rater stands in for an interval: it runs from the raters who are surely beaten to those not "
@@ -44,7 +49,8 @@ _NOTES = {
     "former.",
     "alt_test_uneven": "The labelled rows were not drawn evenly, so the alt-test describes those "
     "rows alone.",
-    "alt_test_labels_in_doubt": "One rater's labels may be a judge's own verdicts.",
+    "alt_test_labels_in_doubt": "The alt-test shows nothing, since one rater's labels may be a "
+    "judge's own verdicts.",
     "fixed_tolerances_apply": "The fixed tolerances on agreement apply.",
     "not_above_chance": "That proves nothing yet, since it is not shown to agree with the labels "
     "more than chance does.",

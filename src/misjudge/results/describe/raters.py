@@ -41,7 +41,8 @@ def sentences(findings: Sequence[Finding], epsilon: float) -> Iterator[str]:
         places = listing([rate.slice.get("criterion") or rate.dataset for rate in own])
         where = f" on {places}" * (len(by_status) > 1)
         if status == "info":
-            yield f"The alt-test doesn't decide{where}. {own[0].note}"
+            reasons = (_remark(own[0], code) for code in replacement.OBSTACLES)
+            yield f"On {places}: " * bool(where) + " ".join(filter(None, reasons))
         elif len(own) > 1 and status == "pass" and failed & {*map(run_key, own)}:
             yield f"Overall{where}, it beats at least half of the raters in the alt-test."
         elif len(own) > 1:
