@@ -8,6 +8,7 @@ from typing import NamedTuple
 from misjudge.analysis.findings import is_overall, metric_of
 from misjudge.core import Finding, Note, Quoted, Status
 from misjudge.core.text import listing
+from misjudge.data.importers import signs
 from misjudge.probes.reliability import agreement
 from misjudge.results import uses
 from misjudge.results.describe import faults, raters, sample_size
@@ -133,6 +134,8 @@ def _why(assessment: Assessment) -> str:
         return "the probe agreement was not run"
     if not all(run.confusion for run in runs):
         return "no case has a label"
+    if any(has_code(run.notes, signs.LABEL_IS_VERDICT) for run in runs):
+        return "the labels may be the judge's own verdicts"
     return "these labels and verdicts don't allow a check on both good and bad cases"
 
 
