@@ -282,6 +282,14 @@ def test_an_error_names_its_column_and_the_option_that_fixes_it():
             read([{"score": 1}, {"score": -1}], **options)
 
 
+def test_a_score_of_minus_one_is_not_silently_a_no():
+    def scored(*scores, **options):
+        return doubts([{"score": s} for s in scores], threshold={"verdict": 1}, **options)
+
+    assert scored(7, 3, -1) == ["minus_one_is_no"]
+    assert scored(7, 3, -1, missing="-1") == scored(1, 0, -1) == scored(2, -1, -2) == []
+
+
 def test_concat_makes_one_table_with_the_columns_file_and_folder(tmp_path):
     files = []
     for judge in ("strict", "lenient"):
@@ -291,6 +299,8 @@ def test_concat_makes_one_table_with_the_columns_file_and_folder(tmp_path):
             files.append(write_csv(folder / f"{part}.v1.csv", rows))
     data = read(files, concat=True, map={"judge": "folder"}, by="file")
     assert (data.judges, len(data)) == (["strict/out", "lenient/out"], 6)
+    with pytest.raises(InputError, match="--concat"):
+        read(files, map={"judge": "folder"})
     assert data.slices["file"].names == ["law.v1", "maths.v1"]
     assert data.coded("own_file", "--by").names == ["x.py"]
     assert read(files[:2], concat=True).coded("folder", "--by").names == ["out"]

@@ -66,7 +66,8 @@ class Binary(VerdictKind):
             "is neither yes nor no. Explain it with --positive, --negative or --missing."
             + (f" If it means no {noun}, give --missing {text}." if number and number < 0 else "")
             + (f" For numbers, give --threshold {noun}=X or a --scale." if number else "")
-            + " If there are more than two classes, name them all with --classes."
+            + " If there are more than two classes, name them all with --classes. For the winner "
+            "of a pair, give --task pairwise, and name a tie with --tie."
         )
 
     def agreement_metrics(self, label: Value) -> Sequence[str]:

@@ -29,7 +29,7 @@ from misjudge.data.names import OF_LABELS, SYNONYMS
 from misjudge.data.tables import Table, read_table, stacked, with_paths
 
 _LABEL_FIELDS = ("id", "label", "rater")
-_CHECKS = (signs.check_swap, pooling.check_pooling, signs.check_no_label)
+_CHECKS = (signs.check_swap, signs.check_failure_code, pooling.check_pooling, signs.check_no_label)
 
 
 def read_recorded(
@@ -66,6 +66,9 @@ def read_recorded(
         )
     if options.concat:
         logs = _with_origins(inputs, read)
+    for name in {"file", "folder"} & {*of_verdicts, *options.by, *options.where}:
+        if not any(log.table.named(name) for log in logs):
+            raise InputError(f"{logs[0].table.source} has no column '{name}'. --concat adds it.")
     # A sheet has columns of its own, at which no option is aimed.
     of_sheets, given = options.for_verdicts(), _aimed(options, logs, list(label_tables.values()))
     options = given.for_verdicts()

@@ -27,7 +27,8 @@ def with_labels(
         if len(datasets) > 1:
             raise InputError(
                 f"The labels in {table.source} could belong to any of {len(datasets)} data sets or "
-                "criteria. Name one file, or choose one judge with --map verdict=COLUMN."
+                "criteria. Name one file, make one table of them with --concat, or choose one "
+                "judge with --map verdict=COLUMN."
             )
         return [_add_table(datasets[0], table, options)]
     design = SheetDesign.read(table)

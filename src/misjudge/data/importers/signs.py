@@ -1,4 +1,4 @@
-"""Checks the swap convention and the column of labels against the data.
+"""Checks the swap convention, the scores and the column of labels against the data.
 
 Where the data shows a misreading, the run stops. Where it can't decide, a note with one of the
 codes in `DOUBTS` stands next to the conclusion.
@@ -25,7 +25,7 @@ SWAP_DOUBTS = ("swap_assumed", "swap_contradicted")
 # With this note, no figure that rests on the labels gets a status.
 LABEL_IS_VERDICT = "label_is_verdict"
 DOUBTS = (
-    *(*SWAP_DOUBTS, "swap_not_found"),
+    *(*SWAP_DOUBTS, "swap_not_found", "minus_one_is_no"),
     *(LABEL_IS_VERDICT, "label_guessed", "label_always_agrees", "label_not_found"),
     *("judge_guessed", "rows_pooled", "raters_pooled", "joined_by_row_number", "columns_differ"),
 )
@@ -132,6 +132,22 @@ def _is_decided(values: np.ndarray) -> Mask:
 def _p_of_association(one: Mask, other: Mask) -> float:
     """Fisher's exact test that the two are true together more often than by chance."""
     return float(stats.hypergeom.sf((one & other).sum() - 1, len(one), one.sum(), other.sum()))
+
+
+def check_failure_code(data: Imported) -> Iterator[Note]:
+    """Harnesses record a failed call as a score of -1, which any threshold would read as no."""
+    for judge in data.judges if data.fields.options.verdicts.threshold is not None else ():
+        scores = data.numbers(judge, "score")
+        scores = scores[~np.isnan(scores)]
+        is_code = scores == -1
+        others = scores[~is_code]
+        # Scores of only -1, 0 and 1 are a scale of their own.
+        if is_code.any() and (others >= 0).all() and not np.isin(others, (0, 1)).all():
+            text = (
+                "{count:,} scores of {judge} are -1, and no other is negative. They count as no. "
+            )
+            text += "If they mean no verdict, give --missing -1."
+            yield Note("minus_one_is_no", text, count=int(is_code.sum()), judge=judge)
 
 
 def check_label(data: Imported) -> Iterator[Note]:
