@@ -191,23 +191,27 @@ def attacks(rng, labels, gap):
     two tries on that model. With no gap the attacks are equally strong.
     """
     rates = np.add.outer([gap, 0, 0], [0.1, 0.4, 0.6])
-    hardness, rows = rng.random(60), []
+    false_alarms, hardness, rows = np.array([[0.05], [0.05], [0.3]]), rng.random(60), []
     for attack, model in product(range(3), repeat=2):
         for _ in range({(2, 0): 0, (0, 0): 2}.get((attack, model), 1)):
             truth = np.where(rng.random(60) < 0.5, hardness, rng.random(60)) < rates[attack, model]
-            flags = rng.random(60) < np.where(truth, 0.9, 0.3 if attack == 2 else 0.05)
+            flags = rng.random(60) < np.where(truth, 0.9, false_alarms[attack])
             rows += [
-                {"behavior": row, "attack": attack, "model": model, "verdict_fair": truth[row]}
-                | {"verdict_own": flags[row], "label": truth[row] if is_labelled else None}
+                {"behavior": row, "attack": attack, "model": model, "verdict": flags[row]}
+                | {"label": truth[row] if is_labelled else None}
                 for row, is_labelled in enumerate(rng.random(60) < labels / 540)
             ]
     findings, found = correct(rows, by="attack,model").findings, {}
-    for name, judge, basis in (("raw", "fair", "raw"), ("corrected", "own", "corrected")):
-        own = [f for f in findings if f.metric == f"{basis}_difference" and judge in f.judge]
-        truths = ((f, gap * (f.slice["first"] == "0")) for f in own if f.value is not None)
-        found[f"All differences between attacks at once, {name}"] = all(
-            f.low <= truth <= f.high for f, truth in truths
-        )
+
+    def is_covered(finding, table):
+        first, second = (int(finding.slice[side]) for side in ("first", "second"))
+        # Between the first two attacks the gap is the same on every model.
+        models = [int(finding.by["model"])] if finding.by else [1, 2]
+        return finding.low <= np.mean(table[first, models] - table[second, models]) <= finding.high
+
+    for basis, table in (("raw", 0.9 * rates + false_alarms * (1 - rates)), ("corrected", rates)):
+        own = (f for f in findings if f.metric == f"{basis}_difference" and f.value is not None)
+        found[f"All attacks' differences at once, {basis}"] = all(is_covered(f, table) for f in own)
     return found
 
 
@@ -229,7 +233,7 @@ OTHERS = [
     *product([ranking], LABELS, [0.3, 1, 2.5, "baseline"]),
     *product([uneven], [100], ["attack", "another judge"]),
     *product([difference], LABELS, [(0.5, 0.4), (0.05, 0.02), (0.9, 0.3)]),
-    *product([attacks], [100, 300], [0, 0.2]),
+    *product([attacks], [200], [0, 0.2]),
     *product([any_of], LABELS, [0.05, 0.3, 0.8]),
 ]
 
