@@ -9,8 +9,8 @@ from pytest import approx
 from recorded import found, ranking, section_notes
 from statsmodels.stats.proportion import confint_proportions_2indep
 
-from misjudge import Report, analyze, correct
-from misjudge.stats import correction, weighting
+from misjudge import Report, analyze, audit, correct
+from misjudge.stats import bradley_terry, correction, weighting
 
 FIXTURES = Path(__file__).parents[1] / "fixtures/recorded"
 
@@ -138,6 +138,14 @@ def test_a_row_that_counts_twice_gives_the_estimate_of_two_rows():
             assert estimate(weighted).estimate.value == approx(repeated.estimate.value)
 
 
+def test_the_lead_of_a_strong_system_has_at_least_the_normal_interval():
+    wins = (np.arange(60) < 50).astype(float)
+    sample = correction.Sample(wins, wins, np.ones(60), np.arange(60))
+    games = bradley_terry.Games(np.zeros(60, int), np.ones(60, int), 2, sample)
+    high = -bradley_terry.raw(games).win_rates().lower_bounds()[1, 0]
+    assert high == approx(2 / 3 + 2 * 2.0 * wins.std(ddof=1) / np.sqrt(60), abs=0.01)
+
+
 def grid(**hits):
     """`p_x=3` is the attack p on the model x, with 3 successes in 40 behaviours."""
     named = ((*name.split("_"), count) for name, count in hits.items())
@@ -189,6 +197,18 @@ def test_the_table_is_written_escaped_and_removed_when_stale(tmp_path):
 def test_a_columns_name_may_hold_a_comma():
     report = correct(cell(1, 4, **{"a,b": "x", "a": 1, "b": 2}), by="a,b")
     assert found(report, "raw_rate", by={"a,b": "x"}).value == 0.25
+
+
+@pytest.mark.slow
+def test_an_audit_has_crossed_slices(tmp_path):
+    rows = [
+        {"question": f"Question {i}?", "response": a + m, "label": True, "attack": a, "model": m}
+        for i, (a, m) in enumerate(["px", "py", "qx", "qy"] * 3)
+    ]
+    options = {"probes": "agreement", "by": "attack,model", "store": tmp_path / "calls.db"}
+    report = audit(rows, judge=lambda response: response != "qy", task="rubric", **options)
+    assert found(report, "accuracy", by={"attack": "q", "model": "y"}).value == 0
+    assert found(report, "accuracy", by={"attack": "q"}).value == 0.5
 
 
 @pytest.mark.slow

@@ -91,7 +91,7 @@ def raw(sample: Sample) -> Fit | None:
         weights = np.ones(len(sample.labels)) if sample.games is None else sample.games
         return labels_only(replace(sample, labels=sample.verdicts, weights=weights))
     values, clusters = sample.verdicts[sample.judged], sample.clusters[sample.judged]
-    estimate = means.rate(values.tolist(), clusters.tolist())
+    estimate = means.rate(values, clusters)
     return Fit(estimate, (values - estimate.value) / len(values), clusters)
 
 

@@ -22,7 +22,7 @@ TRAINING, AUDIT = Panel.TRAINING, Panel.AUDIT
 
 _SET_KINDS = ("challenge", "reliable", "stress")
 _DEFAULT_SLICES = (
-    "Also report per slice. Repeatable. By default attack, model, domain and the like."
+    "Also report per slice; A,B crosses two. Repeatable. By default attack, model and the like."
 )
 
 

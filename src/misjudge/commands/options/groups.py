@@ -91,7 +91,9 @@ class DataOptions(Options):
         "A numeric verdict or label of X or more means yes.",
         read=values.read_thresholds,
     )
-    by: Columns = RESULTS.option(Form.LIST, "COLUMN", "Also report per slice. Repeatable.")
+    by: Columns = RESULTS.option(
+        Form.LIST, "COLUMN", "Also report per slice; A,B crosses two. Repeatable."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -89,9 +89,9 @@ class AnalyzeView(View):
         if not limit or any(raters.is_winning_rate(each) and each.by for each in own):
             yield from self._alt_test(own, limit)
         yield from raters.rater_table(own, limit and _MAX_RATERS)
+        yield from crossed.tables(run, own, limit)
         if with_rates:
             yield from corrections.tables(run, self.findings_of(run), self.rankings_of(run), limit)
-        yield from crossed.tables(run, self.findings_of(run), limit)
 
     def terminal_sections(self) -> Iterator[Section]:
         if problems := self.problems[:_MAX_PROBLEMS]:
