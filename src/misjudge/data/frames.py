@@ -17,11 +17,12 @@ from misjudge.core.trial_table import _json
 Row = Mapping[str, Any]
 Indices = np.ndarray[Any, np.dtype[np.int64]]
 
-_DTYPES = {str: pl.String, bool: pl.Boolean, int: pl.Int64, float: pl.Float64}
+DTYPES = {str: pl.String, bool: pl.Boolean, int: pl.Int64, float: pl.Float64}
 # What str.strip removes, which is more than polars' default.
 SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
 _LINE_ENDS = {c: _json(c)[1:-1] for c in "\x85\u2028\u2029"}
 _dumps = json.JSONEncoder(sort_keys=True, default=str).encode
+_ESCAPED = r'[\x00-\x1f"\\]'
 _DIGEST_BATCH = 50_000
 
 
@@ -60,14 +61,21 @@ class Cells:
         return {cells.name: cells[index] for cells in self.frame if cells.name not in absent}
 
     def take(self, indices: Indices) -> "Cells":
-        absent = {name: is_absent.gather(indices) for name, is_absent in self.absent.items()}
-        return Cells(pl.DataFrame([cells.gather(indices) for cells in self.frame]), absent)
+        return self._each(lambda cells: cells.gather(indices))
+
+    def _slice(self, start: int, count: int) -> "Cells":
+        return self._each(lambda cells: cells.slice(start, count))
+
+    def _each(self, select: Callable[[pl.Series], pl.Series]) -> "Cells":
+        frame = pl.DataFrame({name: select(self.column(name)) for name in self.frame.columns})
+        return Cells(frame, {name: select(each.alias("")) for name, each in self.absent.items()})
 
     def column(self, name: str | None) -> pl.Series:
         """All null if there is no such column."""
-        if name is None or name not in self.frame:
-            return pl.Series(name or "", dtype=pl.Null).extend_constant(None, len(self))
-        return self.frame[name]
+        is_there = name is not None and name in self.frame
+        cells = self.frame[str(name)] if is_there else pl.Series(dtype=pl.Null).clear(len(self))
+        # Polars' methods take a name such as ^a$ for a pattern.
+        return cells.alias((name or "").removesuffix("$"))
 
     def lacks(self, name: str) -> pl.Series:
         """Whether each row lacks this key."""
@@ -79,18 +87,28 @@ class Cells:
         """The SHA-256 of `json.dumps(rows, sort_keys=True, default=str)`."""
         digest = hashlib.sha256(b"[")
         for start in range(0, len(self), _DIGEST_BATCH):
-            part = self.take(np.arange(start, min(start + _DIGEST_BATCH, len(self))))
-            digest.update(b", " * bool(start) + part._dumps().encode())
+            digest.update(b", " * bool(start))
+            digest.update(self._slice(start, _DIGEST_BATCH)._dumps())
         digest.update(b"]")
         return digest.hexdigest()
 
-    def _dumps(self) -> str:
-        members = {}
+    def _dumps(self) -> bytes:
+        """The rows as in a JSON list, without its brackets."""
+        columns, parts = {}, list[pl.Expr]()
         for number, name in enumerate(sorted(self.frame.columns)):
-            member = f"{_dumps(name)}: " + _encoded(self.frame[name], _dumps).fill_null("null")
-            members[str(number)] = member.zip_with(~self.lacks(name), member.clear(len(self)))
-        row = pl.concat_str(pl.all(), separator=", ", ignore_nulls=True)
-        return "{" + _ascii_only(pl.DataFrame(members).select(row.str.join("}, {")).item()) + "}"
+            columns[f"cell {number}"], quote = _bare(self.column(name))
+            key = f"{', ' if number else ''}{_dumps(name)}: "
+            member = [pl.lit(key + quote), pl.col(f"cell {number}"), pl.lit(quote)]
+            if name in self.absent:
+                columns[f"lacks {number}"] = self.absent[name]
+                member = [pl.when(~pl.col(f"lacks {number}")).then(pl.concat_str(member))]
+            parts += member
+        row = pl.concat_str(parts, ignore_nulls=True)
+        if self.absent:
+            row = row.str.strip_prefix(", ")
+        return _ascii_only(
+            "{" + pl.DataFrame(columns).select(row.str.join("}, {")).item() + "}"
+        ).encode()
 
 
 class RowCells(Cells):
@@ -118,8 +136,11 @@ class RowCells(Cells):
     def take(self, indices: Indices) -> Cells:
         return RowCells([self.rows[index] for index in indices.tolist()])
 
-    def _dumps(self) -> str:
-        return _dumps(self.rows)[1:-1]
+    def _slice(self, start: int, count: int) -> Cells:
+        return RowCells(self.rows[start : start + count])
+
+    def _dumps(self) -> bytes:
+        return _dumps(self.rows)[1:-1].encode()
 
 
 def stacked(parts: Sequence[Cells]) -> Cells:
@@ -137,7 +158,7 @@ def joined_series(parts: Sequence[pl.Series]) -> pl.Series:
     if len(dtypes) > 1 or pl.Object() in dtypes:
         return as_series([cell for part in parts for cell in part.to_list()])
     [dtype] = dtypes
-    return pl.concat([part.cast(dtype) for part in parts])
+    return pl.concat([part.cast(dtype) for part in parts], rechunk=True)
 
 
 def as_series(cells: Sequence[Any]) -> pl.Series:
@@ -145,7 +166,7 @@ def as_series(cells: Sequence[Any]) -> pl.Series:
     types = set(map(type, cells)) - {type(None)}
     if not types:
         return pl.Series(cells, dtype=pl.Null)
-    if len(types) == 1 and (dtype := _DTYPES.get(types.pop())):
+    if len(types) == 1 and (dtype := DTYPES.get(types.pop())):
         # A huge integer and a lone surrogate don't fit.
         with suppress(OverflowError, TypeError, UnicodeError):
             return pl.Series(cells, dtype=dtype)
@@ -229,6 +250,17 @@ def _encoded(cells: pl.Series, encode: Callable[[Any], str]) -> pl.Series:
         rest = cells.zip_with(has_exponent, cells.clear(len(cells)))
         return in_python(rest).zip_with(has_exponent.fill_null(value=False), encoded)
     return encoded
+
+
+def _bare(cells: pl.Series) -> tuple[pl.Series, str]:
+    """JSON for the digest, and the quotes that it still needs. Most text needs only those."""
+    if (
+        cells.dtype == pl.String
+        and not cells.has_nulls()
+        and not cells.str.contains(_ESCAPED).any()
+    ):
+        return cells, '"'
+    return _encoded(cells, _dumps).fill_null("null"), ""
 
 
 def _ascii_only(text: str) -> str:

@@ -1,6 +1,5 @@
 """Reads files and in-memory data as rows. Text stays as written, and no row is dropped silently."""
 
-import math
 import os
 import re
 from bisect import bisect_right
@@ -14,22 +13,23 @@ from typing import Any
 import numpy
 import polars as pl
 
-from misjudge.core import InputError, Note, VerdictKind, limits
+from misjudge.core import InputError, Note, VerdictKind
 from misjudge.core.text import as_text
 from misjudge.data import frames
 from misjudge.data.frames import Cells, Distinct, RowCells
 from misjudge.data.names import plain_name
-from misjudge.data.readers import base, paths
-from misjudge.data.readers.base import ErrorCell, File, LocatedRow, Places
+from misjudge.data.readers import paths
+from misjudge.data.readers.base import Columnar, File, LocatedRow, Places
 from misjudge.data.readers.csv_files import read_csv
 from misjudge.data.readers.decoding import read_bytes
 from misjudge.data.readers.json_files import read_json
+from misjudge.data.readers.memory import read_in_memory
+from misjudge.data.readers.values import plain_cell, plain_column
 
 Row = Mapping[str, Any]
 
 _SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".parquet")
 _WITH_PART = re.compile(r"(.*?\.(?:xls[xm]|(?:jsonl?|ndjson)(?:\.gz)?))#(.+)", re.IGNORECASE)
-_PLAIN_TYPES = frozenset((bool, int, type(None)))
 
 
 @dataclass(frozen=True)
@@ -177,7 +177,7 @@ def read_table(data: Any, mapped: Iterable[str] = (), if_missing: str = "") -> T
     mapped = list(mapped)
     if isinstance(data, str | os.PathLike):
         return with_paths(_read_file(*split_path(data), mapped, if_missing), mapped)
-    return with_paths(make_table("data", "the data", base.numbered(_rows_in_memory(data))), mapped)
+    return with_paths(make_table("data", "the data", read_in_memory(data)), mapped)
 
 
 def split_path(name: str | os.PathLike[str]) -> tuple[Path, str | None]:
@@ -215,7 +215,7 @@ def follow_path(table: Table, path: str) -> tuple[str, list[Any]] | None:
             for index, cell in enumerate(table.series(found[0]).to_list()):
                 try:
                     value = paths.follow(cell, rest)
-                    values.append(value if isinstance(value, paths.DeadEnd) else _cell(value))
+                    values.append(value if isinstance(value, paths.DeadEnd) else plain_cell(value))
                 except InputError as error:
                     raise InputError(f"{table.where(table.place(index), path)}: {error}") from None
             return found[0], values
@@ -242,27 +242,6 @@ def with_paths(table: Table, names: Iterable[str]) -> Table:
     return table
 
 
-def _rows_in_memory(data: Any) -> Iterable[Any]:
-    library = type(data).__module__.partition(".")[0]
-    if library == "pandas" and hasattr(data, "columns"):
-        base.refuse_repeats("the data", [str(column) for column in data.columns])
-        if named := [name for name in data.index.names if name and name not in data.columns]:
-            data = data.reset_index(named)
-        return list(data.astype(object).where(data.notna(), None).to_dict("records"))
-    if library == "polars" and hasattr(data, "lazy"):
-        return list(data.lazy().collect().to_dicts())
-    if library == "datasets" and isinstance(data, Mapping):
-        raise InputError(f"This dataset has the splits {', '.join(data)}. Pass one of them.")
-    if library == "datasets" and getattr(data, "features", None):
-        return base.with_class_names(data.with_format(None), data.features.to_dict())
-    if isinstance(data, Iterable) and not isinstance(data, Mapping):
-        return data
-    raise InputError(
-        "The data must be a path, a list of dicts, a pandas or polars frame or a Hugging Face "
-        f"dataset, not a {type(data).__name__}."
-    )
-
-
 def _read(file: File, suffix: str) -> Iterable[LocatedRow]:
     """Picks the reader by the suffix, or by the first bytes for a misnamed binary format."""
     if suffix in (".xlsx", ".xlsm") or file.content.startswith(b"PK\x03\x04"):
@@ -277,9 +256,17 @@ def _read(file: File, suffix: str) -> Iterable[LocatedRow]:
 
 
 def make_table(
-    name: str, source: str, placed: Iterable[LocatedRow], notes: Sequence[Note] = (), **more: Any
+    name: str,
+    source: str,
+    placed: Iterable[LocatedRow],
+    notes: Sequence[Note] = (),
+    **more: Any,
 ) -> Table:
     """Checks each row, converts its cells to plain Python values, and skips empty rows."""
+    if isinstance(placed, Columnar):
+        whole = Table(name, source, [], placed.cells, placed.places, notes, **more)
+        if table := _by_column(whole):
+            return table
     places, rows = [], []
     for place, row in placed:
         if not isinstance(row, Mapping):
@@ -290,7 +277,7 @@ def make_table(
         cells = {}
         for column, value in row.items():
             try:
-                cells[str(column)] = _cell(value)
+                cells[str(column)] = plain_cell(value)
             except InputError as error:
                 raise InputError(f"{source}, {place}, column '{column}': {error}") from None
         if any(cell is not None and cell != "" for cell in cells.values()):
@@ -299,6 +286,33 @@ def make_table(
     if not rows:
         raise InputError(f"There are no cases in {source}. Add some, or name another file.")
     return Table(name, source, _merge_spellings(rows), RowCells(rows), places, notes, **more)
+
+
+def _by_column(table: Table) -> Table | None:
+    """`make_table` without rows. None if there is a fault, which is then found row by row."""
+    try:
+        frame = pl.DataFrame(
+            {name: plain_column(table.series(name)) for name in table.frame.columns}
+        )
+    except InputError:
+        return None
+    is_filled = pl.repeat(value=False, n=frame.height, eager=True)
+    for cells in frame:
+        if not is_filled.all():
+            is_filled |= _is_filled(cells.alias(""))
+    if not is_filled.any():
+        return None
+    table = replace(table, cells=Cells(frame, table.cells.absent))
+    table = table if is_filled.all() else table.take(is_filled.arg_true())
+    has_key = {name: ~table.cells.lacks(name).to_numpy() for name in frame.columns}
+    columns = [name for name, has in has_key.items() if has.any()]
+    return replace(table, columns=sorted(columns, key=lambda name: int(has_key[name].argmax())))
+
+
+def _is_filled(cells: pl.Series) -> pl.Series:
+    if cells.dtype == pl.Object:
+        return frames.converted(cells, lambda cell: cell is not None and cell != "")
+    return (cells != "").fill_null(value=False) if cells.dtype == pl.String else cells.is_not_null()
 
 
 def _merge_spellings(rows: Sequence[dict[str, Any]]) -> list[str]:
@@ -313,37 +327,3 @@ def _merge_spellings(rows: Sequence[dict[str, Any]]) -> list[str]:
         for row in (row for row in rows if column in row):
             row[usual] = row.pop(column)
     return columns
-
-
-def _cell(value: Any, depth: int = 0) -> Any:
-    """Converts a value, and all that is nested in it, to Python's built-in types."""
-    if type(value) in _PLAIN_TYPES or (type(value) is str and len(value) <= limits.CELL_CHARACTERS):
-        return value
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, bytes):
-        try:
-            value = value.decode()
-        except UnicodeDecodeError:
-            return ErrorCell(f"({len(value):,} bytes that are no text)")
-    if isinstance(value, str) and len(value) > limits.CELL_CHARACTERS:
-        raise InputError(
-            f"it is longer than the limit of {limits.CELL_CHARACTERS:,} characters. Shorten it."
-        )
-    if isinstance(value, float):
-        return None if math.isnan(value) else _shorten_float32(value)
-    if not isinstance(value, Mapping | list | tuple):
-        return value
-    if depth == limits.NESTING_LEVELS:
-        raise InputError(f"it is nested past the limit of {depth} levels. Flatten it.")
-    if isinstance(value, Mapping):
-        return {str(key): _cell(item, depth + 1) for key, item in value.items()}
-    return [_cell(item, depth + 1) for item in value]
-
-
-def _shorten_float32(number: float) -> float:
-    """Restores a float32's decimal form: 0.7 arrives as 0.699999988079071, which is below 0.7."""
-    if len(repr(number)) < 14 or number.is_integer() or not 1e-30 < abs(number) < 1e30:
-        return number
-    short = numpy.float32(number)
-    return float(str(short)) if float(short) == number else number

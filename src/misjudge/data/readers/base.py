@@ -5,7 +5,10 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+import polars as pl
+
 from misjudge.core import InputError, Note, Quoted, limits
+from misjudge.data.frames import Cells, Indices
 from misjudge.data.names import KNOWN_NAMES, plain_name
 
 T = TypeVar("T")
@@ -18,6 +21,8 @@ GridRow = tuple[str, list[Any]]
 # The header is looked for in this many rows, since titles and remarks may come before it.
 HEADER_WITHIN = 30
 _LONGEST_NAME = 200
+# The standard library reads a smaller file in less time than polars takes to start.
+POLARS_FROM_BYTES = 100_000
 
 
 class ErrorCell(str):
@@ -44,10 +49,33 @@ class Places(Sequence[str]):
         return list(map(self._place, found)) if isinstance(found, range) else self._place(found)
 
 
+def places_of(unit: str, numbers: Sequence[int] | Indices) -> Places:
+    return Places(len(numbers), lambda index: f"{unit} {numbers[index]}")
+
+
+@dataclass(frozen=True)
+class Columnar:
+    """Rows that were read by the column, with no Python object for each."""
+
+    cells: Cells
+    places: Places
+
+    def __iter__(self) -> Iterator[LocatedRow]:
+        return zip(self.places, self.cells.rows, strict=True)
+
+
+def numbered_frame(frame: pl.DataFrame) -> Columnar:
+    return Columnar(Cells(frame), places_of("row", range(1, frame.height + 1)))
+
+
+def check_row_count(count: int, source: str) -> None:
+    if count > limits.ROWS:
+        raise InputError(f"{source} has more than the limit of {limits.ROWS:,} rows. Split it.")
+
+
 def within_row_limit(rows: Iterable[T], source: str) -> Iterator[T]:
-    for count, row in enumerate(rows):
-        if count == limits.ROWS:
-            raise InputError(f"{source} has more than the limit of {count:,} rows. Split it.")
+    for count, row in enumerate(rows, start=1):
+        check_row_count(count, source)
         yield row
 
 
@@ -55,17 +83,13 @@ def numbered(rows: Iterable[Any]) -> Iterator[LocatedRow]:
     return ((f"row {number}", row) for number, row in enumerate(rows, start=1))
 
 
-def with_class_names(
-    rows: Iterable[Mapping[str, Any]], features: Mapping[str, Any]
-) -> Iterator[dict[str, Any]]:
-    """Replaces each ClassLabel index by its name, since 0 may mean "correct". -1 is no label."""
-    classes = {
+def class_names(features: Mapping[str, Any]) -> dict[str, dict[int, Any]]:
+    """For each ClassLabel column, the name of each index, since 0 may mean "correct"."""
+    return {
         column: {-1: None, **dict(enumerate(feature["names"]))}
         for column, feature in features.items()
         if isinstance(feature, Mapping) and feature.get("_type") == "ClassLabel"
     }
-    for row in rows:
-        yield {c: classes[c].get(cell, cell) if c in classes else cell for c, cell in row.items()}
 
 
 @dataclass(frozen=True)
@@ -110,28 +134,46 @@ def named_rows(lines: Sequence[GridRow], file: File) -> Iterator[LocatedRow]:
     """The rows below the header, as dicts by column name. `lines` has no empty rows."""
     if not lines:
         return
+    start, names = read_header(lines, file)
+    body = lines[start + 1 :]
+    _check_widths(body, names, file.source)
+    columns = column_names(
+        names,
+        lambda index: any(count_filled(cells[index : index + 1]) for _, cells in body),
+        f"{file.source}, {lines[start][0]}",
+    )
+    plain_names = [plain_name(name) for name in names]
+    for place, cells in body:
+        refuse_header(place, cells, plain_names, file)
+        yield place, {name: cells[index] for index, name in columns.items()}
+
+
+def read_header(lines: Sequence[GridRow], file: File) -> tuple[int, list[str]]:
+    """The header's index and its names."""
     start = find_header(lines, file)
-    (place, header), body = lines[start], lines[start + 1 :]
+    place, header = lines[start]
     if start:
         title = Quoted(" ".join(" ".join(map(str, lines[0][1])).split())[:60])
         text = 'The header of {source} is on {place}. Skipped {count} {rows} above it: "{title}".'
         rows = "row" if start == 1 else "rows"
         file.note("rows_above_header", text, place=place, count=start, rows=rows, title=title)
-    names = [str(cell).strip() for cell in header]
-    _check_widths(body, names, file.source)
-    columns = {
-        index: name or f"column_{index + 1}"
-        for index, name in enumerate(names)
-        if name or any(count_filled(cells[index : index + 1]) for _, cells in body)
-    }
-    refuse_repeats(f"{file.source}, {place}", list(columns.values()))
-    plain_names = [plain_name(name) for name in names]
-    for place, cells in body:
-        # The test of length only saves normalising a long text.
-        both = zip(map(str, cells), plain_names, strict=False)
-        if all(len(c) < len(name) + _LONGEST_NAME and plain_name(c) == name for c, name in both):
-            raise InputError(f"{file.source}, {place}: the header is there again. Remove it.")
-        yield place, {name: cells[index] for index, name in columns.items()}
+    return start, [str(cell).strip() for cell in header]
+
+
+def column_names(
+    names: Sequence[str], is_filled: Callable[[int], bool], where: str
+) -> dict[int, str]:
+    """By index. A column with no name gets one, unless it is empty."""
+    columns = {i: name or f"column_{i + 1}" for i, name in enumerate(names) if name or is_filled(i)}
+    refuse_repeats(where, list(columns.values()))
+    return columns
+
+
+def refuse_header(place: str, cells: Sequence[Any], plain_names: Sequence[str], file: File) -> None:
+    # The test of length only saves normalising a long text.
+    both = zip(map(str, cells), plain_names, strict=False)
+    if all(len(c) < len(name) + _LONGEST_NAME and plain_name(c) == name for c, name in both):
+        raise InputError(f"{file.source}, {place}: the header is there again. Remove it.")
 
 
 def _check_widths(body: Sequence[GridRow], names: Sequence[str], source: str) -> None:

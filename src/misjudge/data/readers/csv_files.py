@@ -1,12 +1,12 @@
 """Reads CSV and TSV, and detects the separator.
 
-It uses the csv module, because polars fills a short row with nulls and gives no line numbers.
+The csv module defines the result. It reads what `csv_frames` declines, and explains a fault.
 """
 
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -14,26 +14,36 @@ from typing import Any
 from misjudge.core import InputError, limits
 from misjudge.data.readers import base
 from misjudge.data.readers.base import File, GridRow, LocatedRow
-from misjudge.data.readers.decoding import decode
+from misjudge.data.readers.csv_frames import read_regular
+from misjudge.data.readers.decoding import as_utf8
 
 _SEPARATORS = ",\t;|"
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 _SAMPLE = 1 << 20
 
 
-def read_csv(file: File) -> Iterator[LocatedRow]:
+def read_csv(file: File) -> Iterable[LocatedRow]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_CHARACTERS))
-    text = decode(file.content, file.source, file.notes)
-    separators = _SEPARATORS
-    if stated := _SEPARATOR_LINE.match(text):
+    content = as_utf8(file.content, file.source, file.notes)
+    # A character has at most four bytes.
+    sample, separators, start = content[: 4 * _SAMPLE].decode(errors="ignore"), _SEPARATORS, 0
+    if stated := _SEPARATOR_LINE.match(sample):
         # The line end stays, so that line numbers are those of the file.
-        text, separators = text[stated.end() :], stated[1]
-    first_rows = {each: _first_rows(text[:_SAMPLE], each, file) for each in separators}
+        start, separators = stated.end(), stated[1]
+    sample = sample[start : start + _SAMPLE]
+    first_rows = {each: _first_rows(sample, each, file) for each in separators}
     separator = max(first_rows, key=lambda each: _separator_rank(first_rows[each], file))
     style: dict[str, Any] = {"delimiter": separator}
     if _is_spaced(first_rows[separator]):
         style["skipinitialspace"] = True
         file.note("spaces_skipped", "In {source}, spaces after a separator are not part of a cell.")
+    is_plain = (
+        len(content) >= base.POLARS_FROM_BYTES and not stated and "skipinitialspace" not in style
+    )
+    is_plain = is_plain and not (separator == "\t" and _quotes_may_hide_rows(content, sample, file))
+    if is_plain and (cases := read_regular(content, separator, file)):
+        return cases
+    text = content.decode()[start:]
     unquoted = _parse_unquoted(text, file.source) if separator == "\t" and '"' in text else []
     try:
         lines = list(_parse(text, file.source, strict=True, **style))
@@ -42,8 +52,8 @@ def read_csv(file: File) -> Iterator[LocatedRow]:
             raise
         file.note("literal_quotes", "In {source}, quotes are part of the text.")
         return base.named_rows(unquoted, file)
-    if len(unquoted) > len(lines):
-        place = next(place for place, cells in lines if re.search("[\r\n]", "".join(cells)))
+    spanning = (place for place, cells in lines if re.search("[\r\n]", "".join(cells)))
+    if len(unquoted) > len(lines) and (place := next(spanning, None)):
         raise InputError(
             f"{file.source}, {place}: a quote opens here that would take in the lines below, "
             "which look like cases of their own. Save the file as CSV, xlsx or JSONL."
@@ -95,6 +105,14 @@ def _parse_unquoted(text: str, source: str) -> list[GridRow]:
     """The rows of a TSV that was written with no quoting, or [] if their widths then differ."""
     lines = list(_parse(text, source, delimiter="\t", quoting=csv.QUOTE_NONE))
     return lines if len({len(cells) for _, cells in lines}) == 1 else []
+
+
+def _quotes_may_hide_rows(content: bytes, sample: str, file: File) -> bool:
+    """Whether a TSV has a line that leaves a quote open, and may have no quoting at all."""
+    if re.fullmatch(rb'(?:[^"]*+"[^"\r\n]*+")*+[^"]*+', content):
+        return False
+    whole_lines = sample.rpartition("\n")[0]
+    return not whole_lines.strip() or bool(_parse_unquoted(whole_lines, file.source))
 
 
 def _looks_quoted(cell: str) -> bool:

@@ -5,6 +5,7 @@ import gzip
 import io
 import re
 import zlib
+from collections import deque
 from pathlib import Path
 
 import chardet
@@ -19,6 +20,7 @@ _LEGACY += ["mac-roman", "cp874", "cp932", "euc-jp", "gb18030", "cp949", "big5"]
 # Up to four lone accented letters are too few to show a language, and count as Western European.
 _FEW_ACCENTS = re.compile(rb"(?:[\0-\x7f]*+[\x80-\xff](?![\x80-\xff])){0,4}+[\0-\x7f]*+")
 _WESTERN = ["cp1252", "mac-roman"]
+_PIECE = 1 << 22
 _GZIP = b"\x1f\x8b"
 
 
@@ -37,7 +39,7 @@ def _decompress(content: bytes, path: Path) -> bytes:
     try:
         # The first pass only measures the size, so that a decompression bomb takes no memory.
         with gzip.GzipFile(fileobj=io.BytesIO(content)) as file:
-            while file.read(1 << 22):
+            while file.read(_PIECE):
                 if file.tell() > limit:
                     raise InputError(
                         f"{path} unpacks to more than the limit of {limit / 1e6:,.0f} MB for a "
@@ -59,6 +61,22 @@ def too_large(source: object, remedy: str) -> InputError:
 def read_text(path: Path, notes: list[Note]) -> str:
     """The text of a prompt or a judge file, with every line end as \\n."""
     return re.sub("\r\n?", "\n", decode(read_bytes(path), str(path), notes))
+
+
+def as_utf8(content: bytes, source: str, notes: list[Note]) -> bytes:
+    """The text that `decode` gives, as UTF-8. A file that is UTF-8 already is not copied."""
+    if b"\0" not in content and (content.isascii() or _is_utf8(content)):
+        return content.removeprefix(codecs.BOM_UTF8)
+    return decode(content, source, notes).encode()
+
+
+def _is_utf8(content: bytes) -> bool:
+    pieces = (content[start : start + _PIECE] for start in range(0, len(content), _PIECE))
+    try:
+        deque(codecs.iterdecode(pieces, "utf-8"), maxlen=0)
+    except UnicodeDecodeError:
+        return False
+    return True
 
 
 def decode(content: bytes, source: str, notes: list[Note]) -> str:

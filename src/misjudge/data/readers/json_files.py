@@ -1,6 +1,6 @@
 """Reads JSON and JSONL. The cases are in a list, keyed by id, or one after another.
 
-It uses the json module, because polars gives a column one type, and so changes 1 beside "a".
+The json module defines the result. It reads what `json_frames` declines, and explains a fault.
 """
 
 import json
@@ -11,8 +11,16 @@ from typing import Any
 from misjudge.core import InputError, limits
 from misjudge.core.transcripts import is_transcript
 from misjudge.data.names import RESPONSE_NAMES, SYNONYMS, plain_name
-from misjudge.data.readers.base import File, LocatedRow, numbered, refuse_repeats, within_row_limit
-from misjudge.data.readers.decoding import decode
+from misjudge.data.readers import base
+from misjudge.data.readers.base import (
+    File,
+    LocatedRow,
+    numbered,
+    refuse_repeats,
+    within_row_limit,
+)
+from misjudge.data.readers.decoding import as_utf8
+from misjudge.data.readers.json_frames import read_flat
 from misjudge.data.readers.paths import DeadEnd, explain, follow
 
 # Concatenated files have byte-order marks between their values.
@@ -21,8 +29,14 @@ _ID_NAMES = {"id", *SYNONYMS["id"]}
 
 
 def read_json(file: File) -> Iterable[LocatedRow]:
-    text = decode(file.content, file.source, file.notes)
-    values = list(within_row_limit(_values(text, file.source), file.source))
+    content = as_utf8(file.content, file.source, file.notes)
+    if (
+        file.part is None
+        and len(content) >= base.POLARS_FROM_BYTES
+        and (flat := read_flat(content))
+    ):
+        return flat
+    values = list(within_row_limit(_values(content.decode(), file.source), file.source))
     if file.part is not None:
         return within_row_limit(_cases_at(values, file.part, file), file.source)
     if len(values) != 1:

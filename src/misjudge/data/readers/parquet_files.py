@@ -3,10 +3,13 @@
 import io
 import json
 from collections.abc import Iterator
+from functools import partial
+from typing import Any
 
 import polars
 
 from misjudge.core import InputError, limits
+from misjudge.data.frames import as_series, converted
 from misjudge.data.readers import base
 from misjudge.data.readers.decoding import too_large
 
@@ -14,7 +17,7 @@ from misjudge.data.readers.decoding import too_large
 _BYTES_OF_A_NUMBER = 32
 
 
-def read_parquet(file: base.File) -> Iterator[base.LocatedRow]:
+def read_parquet(file: base.File) -> base.Columnar:
     try:
         frame = polars.scan_parquet(io.BytesIO(file.content))
         schema = frame.collect_schema()
@@ -22,14 +25,28 @@ def read_parquet(file: base.File) -> Iterator[base.LocatedRow]:
         cells = height * len(schema)
         if cells > limits.UNPACKED_CELLS or _unpacked_bytes(frame) > limits.UNPACKED_BYTES:
             raise too_large(file.source, "Split it.")
-        rows = list(base.within_row_limit(frame.collect().iter_rows(named=True), file.source))
+        base.check_row_count(height, file.source)
+        columns = {cells.name: _unpacked(cells) for cells in frame.collect()}
         metadata = polars.read_parquet_metadata(io.BytesIO(file.content)).get("huggingface", "{}")
     except (polars.exceptions.PolarsError, polars.exceptions.PanicException, OSError) as error:
         raise InputError(
             f"{file.source} is not a whole Parquet file ({error}). Copy or write it again."
         ) from error
     features = json.loads(metadata).get("info", {}).get("features") or {}
-    return base.numbered(base.with_class_names(rows, features))
+    for column, names in base.class_names(features).items():
+        if column in columns:
+            columns[column] = converted(columns[column], partial(_name_of, names))
+    return base.numbered_frame(polars.DataFrame(columns))
+
+
+def _unpacked(cells: polars.Series) -> polars.Series:
+    """Python's values for dates, also nested ones. A damaged date fails only here."""
+    is_plain = not cells.dtype.is_nested() and not cells.dtype.is_temporal()
+    return cells if is_plain else as_series(cells.to_list())
+
+
+def _name_of(names: dict[int, Any], cell: Any) -> Any:
+    return names.get(cell, cell)
 
 
 def _unpacked_bytes(frame: polars.LazyFrame) -> int:
