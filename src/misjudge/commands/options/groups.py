@@ -24,8 +24,8 @@ DEFAULT_JUDGE = "With none, SmolLM2-1.7B-Instruct on this machine."
 PROBE_FORMS = "Probes or families from `misjudge taxonomy`, all, or your own as python:FILE."
 _LABELLED_CASES = "Labelled cases, in any form that audit takes. With none, the starter set."
 _VERDICT_FILES = (
-    "A table of verdicts, a trials.jsonl, or a file of Inspect AI, promptfoo, FastChat, "
-    "AlpacaEval or LLMBar."
+    "A table of verdicts, a trials.jsonl, or a file of Inspect AI, promptfoo, garak, Arena-Hard, "
+    "FastChat, AlpacaEval or LLMBar."
 )
 _FEWEST_SEARCH_CALLS = 10
 
