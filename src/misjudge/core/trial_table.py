@@ -131,8 +131,10 @@ class TrialTable(Sequence[Line]):
 
     def categorical(self, key: str) -> Categorical[Any]:
         """The same as `column`, with each distinct cell decoded once. A score is a float."""
-        if key not in self._used_keys:
-            return Categorical(np.zeros(len(self), np.intp), [None])
+        if key in self._constants:
+            level = json.loads(self._constants[key] or "null")
+            level = _value(level) if key in _NULLABLE_KEYS else level
+            return Categorical(np.broadcast_to(np.intp(0), len(self)), [level])
         cells = self.frame[key].fill_null("null")
         distinct = cells.unique(maintain_order=True)
         codes = cells.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.intp)
@@ -218,21 +220,41 @@ class TrialTable(Sequence[Line]):
             yield batch.str.join("").cast(pl.Binary).item()
 
     def _batches(self) -> Iterator[pl.Series]:
-        keys, pieces = self._used_keys or ["judge"], list[pl.Expr]()
+        keys, pieces, text = self._used_keys or ["judge"], list[pl.Expr](), "{"
         nulls = self.frame.null_count().row(0, named=True)
+        # What is the same in every line is joined here, once.
         for key in keys:
-            name, cells = pl.lit(f'{", " if pieces else ""}"{key}": '), pl.col(key)
-            pieces += [pl.when(cells.is_not_null()).then(name) if nulls[key] else name, cells]
-        line = pl.concat_str(pl.lit("{"), *pieces, pl.lit("}\n"), ignore_nulls=True)
+            name, cells = f'{"" if key == keys[0] else ", "}"{key}": ', pl.col(key)
+            if constant := self._constants.get(key):
+                text += name + constant
+            elif nulls[key]:
+                pieces += [pl.lit(text), pl.when(cells.is_not_null()).then(pl.lit(name)), cells]
+                text = ""
+            else:
+                pieces += [pl.lit(text + name), cells]
+                text = ""
+        line = pl.concat_str(*pieces, pl.lit(text + "}\n"), ignore_nulls=True)
         if nulls[keys[0]]:
             line = line.str.replace(r"^\{, ", "{")
         for batch in self.frame.select(keys).iter_slices(_BATCH):
-            yield batch.select(line).to_series()
+            yield batch.with_columns(judge=line)["judge"]
 
     def _text(self, row: int) -> str:
         cells = self.frame.row(row, named=True)
         members = (f'"{key}": {cells[key]}' for key in self._used_keys if cells[key] is not None)
         return "{" + ", ".join(members) + "}"
+
+    @cached_property
+    def _constants(self) -> dict[str, str | None]:
+        """The cell of each key that has the same one in every line, or None if no line has it."""
+        found: dict[str, str | None] = dict.fromkeys(set(self.frame.columns) - {*self._used_keys})
+        if self._used_keys:
+            cells = pl.col(self._used_keys)
+            is_same = self.frame.select(cells.eq_missing(cells.first()).all()).row(0, named=True)
+            found |= {
+                key: cell for key, cell in self.frame.row(0, named=True).items() if is_same.get(key)
+            }
+        return found
 
     @cached_property
     def _used_keys(self) -> list[str]:

@@ -11,7 +11,6 @@ from misjudge.core import Call, Case, Example, Note, Trial, VerdictKind
 from misjudge.core.categorical import Indices, Rows
 from misjudge.core.text import readable
 from misjudge.probes.trial_columns import Observations, TrialColumns, observations
-from misjudge.probes.trial_columns import length_of as length_of
 from misjudge.stats import means
 from misjudge.stats.correction import Bound
 from misjudge.stats.estimate import Estimate, Interval, difference, largest, within
@@ -188,12 +187,6 @@ def worst_of(metric: str, rates: Sequence[Measure], dimension: str) -> Measure:
         note=note if worst.examples else None,
         examples=worst.examples,
     )
-
-
-def longer_by(case: Case, side: str, sides: Sequence[str] = "ab") -> float | None:
-    """The length of one response minus that of the longest other one."""
-    leads = [minus(length_of(case, side), length_of(case, each)) for each in sides if each != side]
-    return None if None in leads else min(lead or 0 for lead in leads)
 
 
 def plain_mean(values: Iterable[float | None]) -> float | None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from misjudge.stats.estimate import Estimate, Interval
 from misjudge.stats.means import Floats, cluster_codes
@@ -29,7 +29,8 @@ def ranking_tau(
             )
             for scores in (before, after)
         ]
-        return float(stats.kendalltau(means[0], means[1]).statistic) if seen.sum() > 1 else np.nan
+        # Named this way, scipy.stats is loaded on first use. It takes half a second.
+        return float(scipy.stats.kendalltau(*means).statistic) if seen.sum() > 1 else np.nan
 
     if count < FEWEST_SYSTEMS or np.isnan(value := tau(np.ones(len(codes)))):
         return None
