@@ -14,7 +14,7 @@ from recipes.page import recipe
 from servers import Raw
 
 import misjudge
-from misjudge.engine.runner import run_to_end
+from misjudge.core.event_loop import run_to_end
 
 
 @dataclass

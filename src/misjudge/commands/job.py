@@ -18,6 +18,7 @@ from misjudge.commands.settings import read_settings
 from misjudge.commands.setup import check_map, out_path, read_judges, read_tables
 from misjudge.core import Finding, InputError, JudgeError, Note, Quoted, TaskSpec
 from misjudge.core.cases import count_rows
+from misjudge.core.event_loop import run_to_end
 from misjudge.core.notes import join_notes
 from misjudge.core.trial_table import TrialTable
 from misjudge.data.tables import Table
@@ -26,7 +27,7 @@ from misjudge.engine.garbage_collection import reduced_gc
 from misjudge.engine.model_pool import ModelPool, ModelPools
 from misjudge.engine.notes import audit_notes, pairing_note
 from misjudge.engine.plan import AuditPlan, PlanOptions, make_plans
-from misjudge.engine.runner import AuditRun, run_to_end
+from misjudge.engine.runner import AuditRun
 from misjudge.judges.source import JudgeSource
 from misjudge.models.stored import BudgetSpentError
 from misjudge.probes import PROBES

@@ -9,10 +9,10 @@ from typing import Any
 from misjudge.commands.options import PreviewOptions, takes
 from misjudge.commands.setup import check_map, read_judges, read_tables
 from misjudge.core import InputError, Trial
+from misjudge.core.event_loop import run_to_end
 from misjudge.core.text import as_text, printable, readable
 from misjudge.engine.notes import audit_notes
 from misjudge.engine.plan import AuditPlan, PlanOptions, make_plans
-from misjudge.engine.runner import run_to_end
 from misjudge.judges.source import JudgeSource
 from misjudge.models.base import Model, Reply, Request
 from misjudge.models.dry_run import DryRunModel
