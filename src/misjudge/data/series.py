@@ -1,14 +1,20 @@
-"""Tells which cells of a column are filled, and reads its numbers."""
+"""Tells which cells of a column are filled, reads its numbers, and writes columns as JSON."""
+
+from collections.abc import Iterator, Mapping
+from functools import reduce
+from itertools import groupby
 
 import numpy as np
 import polars as pl
 
+from misjudge.core.trial_table import _json
 from misjudge.data import frames
 from misjudge.data.labels import as_number
 from misjudge.stats.correction import Mask
 from misjudge.stats.means import Floats
 
 _PLAIN_NUMBER = r"^[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"
+_BATCH = 50_000
 
 
 def is_filled(cells: pl.Series) -> Mask:
@@ -45,3 +51,31 @@ def as_numbers(cells: pl.Series) -> Floats:
     rest = np.flatnonzero(np.isnan(numbers))
     numbers[rest] = frames.converted(cells.gather(rest), as_number).cast(pl.Float64).to_numpy()
     return numbers
+
+
+def json_objects(columns: Mapping[str, pl.Series]) -> pl.Series:
+    """Each row as a JSON object. It works in batches, since each step copies the text."""
+
+    def is_typed(name: str) -> bool:
+        """Polars would write an infinite number as null."""
+        cells = columns[name]
+        return not cells.is_infinite().any() if cells.dtype.is_float() else cells.dtype != pl.Object
+
+    runs = [(typed, list(names)) for typed, names in groupby(columns, is_typed)]
+
+    def parts(start: int) -> Iterator[pl.Series]:
+        for typed, names in runs:
+            batch = {name: columns[name].slice(start, _BATCH) for name in names}
+            if typed:
+                text = pl.DataFrame(batch).to_struct().struct.json_encode()
+                has_ends = text.str.contains_any(list(frames._LINE_ENDS)).any()
+                yield text.str.replace_many(frames._LINE_ENDS) if has_ends else text
+                continue
+            for name, cells in batch.items():
+                yield f"{{{_json(name)}:" + frames.json_texts(cells).fill_null("null") + "}"
+
+    def joined(one: pl.Series, other: pl.Series) -> pl.Series:
+        return one.str.strip_suffix("}") + "," + other.str.strip_prefix("{")
+
+    starts = range(0, len(next(iter(columns.values()))), _BATCH)
+    return pl.concat((reduce(joined, parts(start)) for start in starts), rechunk=True)

@@ -9,6 +9,8 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
+import numpy as np
+
 from misjudge.analysis.findings import finding_of
 from misjudge.analysis.labelling import labellings
 from misjudge.analysis.recorded_probes import ALL_JUDGES
@@ -16,9 +18,10 @@ from misjudge.commands.mine.pool import is_wrong
 from misjudge.commands.mine.result import Mined
 from misjudge.commands.options import MineOptions
 from misjudge.commands.recorded import Recorded
-from misjudge.core import Case, Finding, InputError, Note, Trial, VerdictKind
+from misjudge.core import Case, Finding, InputError, Note, Trial, Verdict, VerdictKind
 from misjudge.core.text import stable_hash
 from misjudge.core.trial_table import RunKey, json_safe
+from misjudge.data.coded import Codes
 from misjudge.data.importers.imported import Imported
 from misjudge.data.names import RECORDED_SYNONYMS, plain_name
 from misjudge.probes.base import CaseResult
@@ -38,7 +41,9 @@ class _Labelled:
 
     def __init__(self, data: Imported, seed: int) -> None:
         self.data = data
-        self.verdicts = {judge: data.verdicts(judge) for judge in data.judges}
+        rows = np.flatnonzero(np.not_equal(data.labels, np.array(None)))
+        self.in_order = data.cases(rows)
+        self.verdicts = {judge: self._verdicts(judge, rows) for judge in data.judges}
         # A judge that gave no verdict is neither right nor wrong.
         self.is_right = {
             case.id: {
@@ -46,11 +51,19 @@ class _Labelled:
                 for judge, own in self.verdicts.items()
                 if case.id in own and (value := own[case.id].value) is not None
             }
-            for case in data.dataset.cases
+            for case in self.in_order
             if case.label is not None
         }
-        labelled = (case for case in data.dataset.cases if case.id in self.is_right)
-        self.cases = sorted(labelled, key=lambda case: stable_hash(seed, case.id))
+        self.cases = sorted(self.in_order, key=lambda case: stable_hash(seed, case.id))
+
+    def _verdicts(self, judge: str, rows: Codes) -> dict[str, Verdict]:
+        """By the id of each case that the judge was asked about."""
+        values, asked = self.data.verdict_values(judge), self.data.asked(judge)
+        return {
+            case.id: Verdict("error" if values[row] is None else "ok", values[row])
+            for case, row in zip(self.in_order, rows, strict=True)
+            if asked[row]
+        }
 
     def findings(self, judge: str, name: str, cases: Sequence[Case]) -> Iterator[Finding]:
         """The accuracy of one judge, or of all together, on the cases that are called `name`."""
@@ -89,7 +102,7 @@ def subset(options: MineOptions) -> Mined:
     if any(rows.is_uneven for rows in labellings(data)):
         text = "The labelled rows are not a uniform sample, so these figures describe only them."
         notes.append(Note("labels_not_uniform", text))
-    rows = [labelled.row(case) | added[case.id] for case in data.dataset.cases if case.id in added]
+    rows = [labelled.row(case) | added[case.id] for case in labelled.in_order if case.id in added]
     return Mined(
         kind=kind,
         files=[CaseFile(f"{kind}.jsonl", data.task, data.criterion, rows)],

@@ -11,7 +11,7 @@ import polars as pl
 
 from misjudge.core.transcripts import Transcript
 from misjudge.data import frames, series
-from misjudge.data.coded import Coded, Codes, running_count
+from misjudge.data.coded import Coded, Codes, first_rows, running_count
 from misjudge.data.columns import Columns
 from misjudge.data.dataset import cluster_names, field_columns, group_names, read_slices, split_by
 from misjudge.data.importers.checklists import recorded_items
@@ -24,7 +24,6 @@ from misjudge.stats.means import Floats
 
 # A default slice with more values than this is left out.
 _MOST_DEFAULT_VALUES = 30
-_BATCH = 50_000
 
 
 @dataclass(frozen=True)
@@ -34,9 +33,9 @@ class CaseTable:
     columns: Columns
     # As a Case has them, with the id.
     fields: Mapping[str, pl.Series]
-    clusters: pl.Series
-    # In the order of the clusters' names, so that resampling doesn't depend on the rows' order.
-    cluster_codes: Codes
+    # The names are sorted, so that resampling doesn't depend on the order of the rows.
+    cluster_names: pl.Series
+    clusters: Codes
     # For a checklist, the `row`, `points` and `count` of each Item.
     items: pl.DataFrame | None
     slices: dict[str, Coded]
@@ -64,18 +63,7 @@ class CaseTable:
     @cached_property
     def fields_json(self) -> pl.Series:
         """Each case's fields as a JSON object. It is the one copy of the text that judges share."""
-        keys, parts = frames.json_texts(frames.as_series(list(self.fields))), []
-        for start in range(0, len(self.ids), _BATCH):
-            texts = (
-                frames.json_texts(cells.slice(start, _BATCH)) for cells in self.fields.values()
-            )
-            pieces = (
-                piece
-                for number, (key, own) in enumerate(zip(keys, texts, strict=True))
-                for piece in (pl.lit(f"{', ' if number else '{'}{key}: "), own.fill_null("null"))
-            )
-            parts.append(pl.select(pl.concat_str(*pieces, pl.lit("}"))).to_series())
-        return pl.concat(parts, rechunk=True)
+        return series.json_objects(self.fields)
 
 
 def _lengths(fields: Mapping[str, pl.Series], name: str) -> Floats:
@@ -88,9 +76,7 @@ def _lengths(fields: Mapping[str, pl.Series], name: str) -> Floats:
     if cells.dtype != pl.String:
         counts = np.array(list(map(_length, cells.to_list())), float)
         return np.where(np.isnan(counts), lengths, counts)
-    # In batches, since stripping copies the text.
-    parts = (cells.slice(start, _BATCH) for start in range(0, len(cells), _BATCH))
-    stripped = pl.concat(part.str.strip_chars_end(frames.SPACES).str.len_chars() for part in parts)
+    stripped = cells.str.strip_chars_end(frames.SPACES).str.len_chars()
     return np.where(series.is_filled(cells), stripped.to_numpy(), lengths)
 
 
@@ -118,9 +104,10 @@ def make_case_table(
         responses, first = frames.codes_of([items["row"]])
         clusters = clusters.gather(first[responses])
     codes, first = frames.codes_of([clusters])
-    ranks = clusters.gather(first).rank("ordinal").to_numpy().astype(np.intp) - 1
+    order = clusters.gather(first).arg_sort().to_numpy()
+    names, codes = clusters.gather(first[order]), first_rows(order.astype(np.intp))[codes]
     slices, crossed = read_slices(columns, _slices(columns, fields.options.by))
-    return CaseTable(columns, values, clusters, ranks[codes], items, slices, crossed)
+    return CaseTable(columns, values, names, codes, items, slices, crossed)
 
 
 def _ids(fields: Fields, table: Table, numbers: Codes) -> pl.Series:
@@ -166,7 +153,7 @@ def _clusters(fields: Fields, table: Table, values: Mapping[str, pl.Series]) -> 
     named = table.texts(column)
     if (is_named := pl.Series(series.is_filled(named))).all():
         return named
-    return named.zip_with(is_named, cluster_names(values))
+    return named.zip_with(is_named, cluster_names(values)) if column else cluster_names(values)
 
 
 def _slices(columns: Columns, by: Sequence[str]) -> list[str]:

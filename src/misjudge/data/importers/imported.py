@@ -8,13 +8,12 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from misjudge.core import Case, Note, TaskSpec, Value, Verdict, VerdictKind
+from misjudge.core import Case, Note, TaskSpec, Value, VerdictKind
 from misjudge.core.cases import Item
 from misjudge.core.trial_table import RunKey, TrialTable
 from misjudge.data import frames
 from misjudge.data.coded import Coded, Codes, combined, first_rows
 from misjudge.data.columns import Columns
-from misjudge.data.dataset import Dataset
 from misjudge.data.importers.case_table import CaseTable
 from misjudge.data.importers.cells import joined_votes
 from misjudge.data.importers.fields import Fields
@@ -132,8 +131,9 @@ class Imported:
     def cases(self, rows: Iterable[int]) -> list[Case]:
         """A Case for each of these indices. A million of them would take gigabytes."""
         table, chosen = self.case_table, frames.as_indices(rows)
-        columns = (table.clusters, self._labels, *table.fields.values())
-        cells = zip(*(each.gather(chosen).to_list() for each in columns), strict=True)
+        columns = [each.gather(chosen) for each in (self._labels, *table.fields.values())]
+        clusters = table.cluster_names.gather(table.clusters[chosen])
+        cells = zip(*(each.to_list() for each in (clusters, *columns)), strict=True)
         voters = self.votes["case"].to_numpy()
         is_wanted = np.isin(voters, chosen)
         votes: dict[int, list[tuple[str, Value]]] = {}
@@ -223,7 +223,7 @@ class Imported:
         """The shares of the verdicts and the labels of all cases, asked or not."""
         if judge not in self._samples:
             shares, games = self._verdict_shares(judge)
-            clusters = self.case_table.cluster_codes
+            clusters = self.case_table.clusters
             self._samples[judge] = Sample(
                 shares, self._label_shares, self._weights, clusters, games
             )
@@ -295,48 +295,12 @@ class Imported:
             weights=weights if self.sampling.has_weights else None,
         )
 
-    # Row-wise views, for callers that still loop over cases.
-
-    @cached_property
-    def ids(self) -> list[str]:
-        return self.case_ids.to_list()
-
-    @cached_property
-    def dataset(self) -> Dataset:
-        def by_id(own: Coded | None) -> dict[str, str]:
-            return dict(zip(self.ids, own.tolist(), strict=True)) if own else {}
-
-        slices = {name: by_id(own) for name, own in self.slices.items()}
-        cases = self.cases(range(len(self)))
-        return Dataset(self.columns, cases, slices, by_id(self.domains), self.crossed)
-
-    @cached_property
-    def cases_by_id(self) -> dict[str, Case]:
-        return dict(zip(self.ids, self.dataset.cases, strict=True))
-
-    def column(self, name: str, option: str) -> list[str]:
-        return self.coded(name, option).tolist()
-
-    @cached_property
-    def slice_arrays(self) -> dict[str, np.ndarray]:
-        return {name: np.array(own.tolist()) for name, own in self.slices.items()}
-
-    @cached_property
-    def trials(self) -> TrialTable:
-        return TrialTable.concat(map(self.trials_of, self.judges))
-
-    def verdicts(self, judge: str) -> dict[str, Verdict]:
-        return {t.case.id: t.verdict for t in self.trials_of(judge).originals.trials()}
-
-    def values(self, judge: str, key: str) -> list[Value | None]:
-        return [None if np.isnan(each) else each for each in self.numbers(judge, key).tolist()]
-
     @cached_property
     def label_weights(self) -> dict[str, float]:
         labelled = (
             np.flatnonzero(~np.isnan(self._label_shares)) if self.sampling.has_weights else ()
         )
-        return {self.ids[row]: float(self._weights[row]) for row in labelled}
+        return {self.case_ids[int(row)]: float(self._weights[row]) for row in labelled}
 
 
 def _floats(values: pl.Series) -> Floats:

@@ -62,6 +62,8 @@ def mirrored_values(values: pl.Series) -> pl.Series:
 
 def at(cells: pl.Series, indices: Codes) -> pl.Series:
     """Null where the index is -1."""
+    if cells.dtype == pl.Null:
+        return cells.clear(len(indices))
     return cells.gather(pl.Series(indices).replace(-1, None) if -1 in indices else indices)
 
 

@@ -117,10 +117,6 @@ def coded_strata(data: Imported, judge: str) -> Coded:
     return Coded.of([*names, NO_VERDICT], np.where(sample.judged, codes, len(names)))
 
 
-def strata(data: Imported, judge: str) -> list[str]:
-    return coded_strata(data, judge).tolist()
-
-
 def cells(data: Imported, judge: str, by: Sequence[str]) -> Coded:
     """Each case's slices and stratum. All cases of one cell have the same chance to be drawn."""
     both = [slice_names(data, by), coded_strata(data, judge)]

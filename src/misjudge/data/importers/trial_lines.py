@@ -31,7 +31,7 @@ def case_columns(
     label = _json_texts(labels)
     frame = pl.DataFrame({"case": frames.json_texts(cases.ids), "fields": cases.fields_json})
     columns: dict[str, pl.Series | pl.Expr] = {
-        "cluster": frames.json_texts(cases.clusters),
+        "cluster": frames.json_texts(cases.cluster_names).gather(cases.clusters),
         "label": label.fill_null("null"),
     }
     # A response that is scored can be labelled yes or no, and that label names no score.
