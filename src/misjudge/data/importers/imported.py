@@ -295,13 +295,6 @@ class Imported:
             weights=weights if self.sampling.has_weights else None,
         )
 
-    @cached_property
-    def label_weights(self) -> dict[str, float]:
-        labelled = (
-            np.flatnonzero(~np.isnan(self._label_shares)) if self.sampling.has_weights else ()
-        )
-        return {self.case_ids[int(row)]: float(self._weights[row]) for row in labelled}
-
 
 def _floats(values: pl.Series) -> Floats:
     return values.cast(pl.Float64).to_numpy(writable=True)
