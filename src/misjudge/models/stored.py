@@ -41,6 +41,11 @@ class Usage:
     oldest_reused: float | None = None
     adapted: dict[str, int] = field(default_factory=dict)
 
+    def add(self, reply: Reply) -> None:
+        self.input_tokens += reply.input_tokens
+        self.output_tokens += reply.output_tokens
+        self.adapted |= reply.adapted
+
 
 class StoredModel(Model):
     def __init__(
@@ -140,10 +145,11 @@ class StoredModel(Model):
             return reply
         self._budget.take()
         self.usage.sent += 1
-        reply = await self._model(request)
-        self.usage.input_tokens += reply.input_tokens
-        self.usage.output_tokens += reply.output_tokens
-        self.usage.adapted |= reply.adapted
+        return self._keep(key, text, await self._model(request))
+
+    def _keep(self, key: str, text: str, reply: Reply) -> Reply:
+        """Counts a new reply, and stores it unless it is an error."""
+        self.usage.add(reply)
         is_error = reply.outcome == "error"
         if not is_error and (row := self._store.add(key, self._stored_identity, text, reply)):
             return self._remember(key, row, reply)
