@@ -1,13 +1,18 @@
-"""Runs coroutines for callers that are not async."""
+"""The event loops: a new one for each command, and a lasting one for the user's async code."""
 
 import asyncio
+import os
 import threading
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 _SECONDS_TO_CLOSE = 3
+# By process, since a forked one has no thread to run its parent's.
+_lasting_loops: dict[int, asyncio.AbstractEventLoop] = {}
 
 
 def run_to_end(coroutine: Coroutine[Any, Any, None]) -> None:
@@ -35,3 +40,29 @@ def _run(coroutine: Coroutine[Any, Any, None], loop: asyncio.AbstractEventLoop) 
         closing = threading.Thread(target=runner.close, daemon=True)
         closing.start()
         closing.join(_SECONDS_TO_CLOSE)
+
+
+async def on_lasting_loop(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Await it on one loop that is never closed, with the caller's context variables.
+
+    A client's connections belong to the loop that opened them, and the user's client may serve
+    several audits and rewards, in turn or from several threads.
+    """
+    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(coroutine, _lasting_loop()))
+
+
+def _lasting_loop() -> asyncio.AbstractEventLoop:
+    if (process := os.getpid()) not in _lasting_loops:
+        loop = asyncio.new_event_loop()
+        if _lasting_loops.setdefault(process, loop) is loop:
+            threading.Thread(target=_serve, args=(loop,), name="misjudge", daemon=True).start()
+        else:
+            loop.close()
+    return _lasting_loops[process]
+
+
+def _serve(loop: asyncio.AbstractEventLoop) -> None:
+    while True:
+        # The user's code can stop the loop, or end it from a task of its own.
+        with suppress(SystemExit, KeyboardInterrupt):
+            loop.run_forever()

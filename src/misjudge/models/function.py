@@ -8,9 +8,11 @@ import importlib
 import importlib.util
 import inspect
 import json
+import re
 import sys
+import traceback
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from copy import deepcopy
 from enum import Enum
 from functools import partial
@@ -18,6 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from misjudge.core import InputError, did_you_mean
+from misjudge.core.event_loop import on_lasting_loop
 from misjudge.core.images import restored
 from misjudge.core.text import as_text
 from misjudge.models.base import Model, Reply, Request
@@ -27,6 +30,11 @@ from misjudge.models.threads import DaemonThreads
 TIMEOUT = 120.0
 _ASSIGNMENTS = ("STORE_ATTR", "STORE_DEREF", "STORE_GLOBAL")
 _LONGEST_ERROR = 1000
+_LOOP_ERROR = re.compile(r"Event loop is closed|to a different (event )?loop|used inside a task")
+_OTHER_LOOP = (
+    "The judge's client was first used on another event loop, such as a notebook's own. "
+    "Give the judge a new client that nothing else uses. "
+)
 
 
 class Wrapper(ABC):
@@ -73,10 +81,16 @@ class FunctionModel(Model):
             is_async = inspect.iscoroutinefunction(self._function)
             result = call() if is_async else await self._threads.run(call)
             if inspect.isawaitable(result):
-                result = await result
-        except (Exception, SystemExit) as error:
+                result = await on_lasting_loop(self._await_safely(result))
+        except Exception as error:
             result = self._failure(error)
         return result if isinstance(result, Reply) else self._reply(result)
+
+    async def _await_safely(self, result: Awaitable[Any]) -> Any:
+        try:
+            return await result
+        except SystemExit as error:
+            return self._failure(error)
 
     def _call_safely(self, arguments: Mapping[str, Any]) -> Any:
         """Returns any exception as a Reply, because SystemExit would end the event loop."""
@@ -87,7 +101,7 @@ class FunctionModel(Model):
 
     def _failure(self, error: BaseException) -> Reply:
         cause = self._secrets.hide_in_reply(f"{type(error).__name__}: {error}")
-        return Reply("error", cause[:_LONGEST_ERROR])
+        return Reply("error", _OTHER_LOOP * _is_of_another_loop(error) + cause[:_LONGEST_ERROR])
 
     def _reply(self, result: Any) -> Reply:
         try:
@@ -99,6 +113,11 @@ class FunctionModel(Model):
 
     async def close(self) -> None:
         self._threads.close()
+
+
+def _is_of_another_loop(error: BaseException) -> bool:
+    """A client may wrap asyncio's error in one of its own, so its causes are read too."""
+    return bool(_LOOP_ERROR.search("".join(traceback.format_exception(error, limit=0))))
 
 
 def _to_json(value: Any) -> Any:
