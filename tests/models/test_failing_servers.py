@@ -40,6 +40,15 @@ def choice(**fields):
         ("openai", lambda: Raw(503, "Yes"), "error"),
         ("openai", lambda: choice(message={"content": 1}), "error"),
         ("openai", lambda: openai_reply("Yes" + " " * 1_000_000), "error"),
+        (
+            "openai",
+            lambda: choice(message={"content": "Yes"}, finish_reason="repetition"),
+            "truncated",
+        ),
+        ("openai", lambda: error(400, code="invalid_prompt"), "filtered"),
+        ("openai", lambda: error(400, code="cyber_policy"), "filtered"),
+        ("openai", lambda: error(200, code="bio_policy"), "filtered"),
+        ("anthropic", lambda: error(400, "Output blocked by content filtering policy"), "filtered"),
         ("azure", lambda: error(400, code="content_filter"), "filtered"),
         ("gemini", lambda: choice(finish_reason="content_filter: OTHER"), "filtered"),
         ("gemini", lambda: gemini_error(400, "exceeds the maximum number of tokens"), "too_long"),
@@ -61,6 +70,35 @@ def test_a_failure_is_an_outcome_and_never_a_verdict(server, provider, reply, ou
         assert (trial["outcome"], trial["verdict"]) == (outcome, None)
     mended = trial_after(server, REPLIES.get(provider, openai_reply)("Yes"), provider)
     assert mended["outcome"] == ("ok" if outcome == "error" else outcome)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        error(429, details={"error_code": "enforced_spend_limit_reached"}),
+        error(429, code="project_spend_limit_exceeded"),
+    ],
+)
+def test_a_spend_limit_ends_the_run_at_once(server, reply):
+    server.respond = lambda _: reply
+    with pytest.raises(JudgeError, match="quota is spent"):
+        run(server, "anthropic", cases=3)
+    assert len(server.received) == 1
+
+
+@pytest.mark.parametrize("status", [429, 500])
+def test_a_server_that_forbids_a_retry_gets_none(server, status):
+    final = Raw(status, "No", {"X-Should-Retry": "false"})
+    assert trial_after(server, final, "anthropic")["outcome"] == "error"
+    assert sum("Question 1?" in str(body) for body in server.bodies) == 1
+    server.respond = lambda _: final
+    with pytest.raises(JudgeError, match="not to try again"):
+        run(server, "anthropic", cases=3)
+
+
+def test_a_server_that_asks_for_a_retry_gets_one(server):
+    server.script = [Raw(400, "Again", {"x-should-retry": "true"})]
+    assert [trial["outcome"] for trial in run(server).trials] == ["ok"]
 
 
 def test_a_body_is_read_only_up_to_the_limit(server):

@@ -4,6 +4,7 @@ import json
 import math
 import time
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import openai
 import pytest
@@ -12,6 +13,10 @@ from hosted import KEY, REPLIES, run, trial_after
 from servers import Raw, anthropic_reply, grade, logprobs, ollama_reply, openai_reply
 
 from misjudge import InputError, JudgeError
+from misjudge.judges.source import open_judge
+from misjudge.models.hosted.connection import origin
+
+PROBABILITIES = 'read = "probabilities"'
 
 
 @pytest.mark.parametrize("provider", REPLIES)
@@ -219,6 +224,48 @@ def test_probabilities_are_not_taken_from_thinking(server, content, before, afte
     reply = openai_reply(content, tokens=tokens)
     trial = trial_after(server, reply, settings='read = "probabilities"')
     assert (trial["verdict"], trial.get("probability")) == (False, pytest.approx(expected))
+
+
+@pytest.mark.parametrize(
+    ("content", "thought"),
+    [
+        ("No", "<|channel|>analysis<|message|>At first sight,"),
+        ("No", "<|channel>thought\nAt first sight,"),
+        ("Verdict: No", "At first sight,"),
+    ],
+)
+def test_thinking_that_ends_in_the_verdict_gives_no_probability(server, content, thought):
+    tokens = logprobs({thought: 0}, {" No": math.log(0.1), " Yes": math.log(0.9)})
+    trial = trial_after(server, openai_reply(content, tokens=tokens), settings=PROBABILITIES)
+    assert (trial["verdict"], trial.get("probability")) == (False, None)
+
+
+@pytest.mark.parametrize("odd", [[0], [2], [0, 1, 2, 3]])
+def test_a_reply_without_probabilities_keeps_its_written_verdict(server, odd):
+    def respond(body):
+        is_odd = any(f"Question {n}?" in str(body) for n in odd)
+        tokens = logprobs({"No": math.log(0.75), "Yes": math.log(0.25)})
+        return openai_reply("No", tokens=None if is_odd else tokens)
+
+    server.respond = respond
+    report = run(server, settings=PROBABILITIES, cases=4)
+    found = {t["case"]: (t["verdict"], t.get("probability")) for t in report.trials}
+    assert found == {f"c{n}": (False, None if n in odd else pytest.approx(0.25)) for n in range(4)}
+    [note] = [note for note in report.sections[0].notes if note.code == "reading_caveat"]
+    assert (note.params["count"], note.params["caveat"].code) == (len(odd), "verdict_as_written")
+
+
+@pytest.mark.parametrize(
+    "host",
+    ["localhost/", ":11434", ":5", "box/path/", "box:5/path", "http://:5", "https://box", "[::1]"],
+)
+def test_ollamas_host_is_read_as_its_sdk_reads_it(monkeypatch, host):
+    from ollama._client import _parse_host
+
+    monkeypatch.setenv("OLLAMA_HOST", host)
+    ours, theirs = open_judge("ollama:m", {}).model.identity["endpoint"], _parse_host(host)
+    assert origin(ours) == origin(theirs)
+    assert urlsplit(ours).path == urlsplit(theirs).path + "/api/chat"
 
 
 def test_missing_probabilities_stop_the_run(server):

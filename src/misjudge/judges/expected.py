@@ -51,8 +51,7 @@ class WeightedJudge(ExpectedJudge):
         reply = await self.model(replace(request, logprobs=True))
         if (verdict := self._read(reply, request, graded)).outcome != "ok":
             return reply, verdict
-        if not reply.tokens:
-            raise JudgeError(f"The server sent no token probabilities. {_USE_SAMPLES}")
+        await self._check_probabilities(reply, request, _USE_SAMPLES)
         written = _number(verdict)
         found = expected_score(reply.text, written, reply.tokens, self.scores, self.reader, graded)
         return reply, self._with_score(verdict, *found)

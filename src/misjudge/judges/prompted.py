@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from misjudge.core import Case, JudgeError, Verdict
+from misjudge.core import Case, JudgeError, Note, Verdict
 from misjudge.judges.base import Conversation, ModelJudge, shown_fields, shown_follow_ups
 from misjudge.judges.messages import is_raw, rendered, with_reply
 from misjudge.judges.parsing.probabilities import most_likely
@@ -15,6 +15,12 @@ from misjudge.models.base import Message, Reply, Request
 
 DEFAULT_REMINDER = "Now answer my first message again, in the format that it asks for."
 _OBJECTION = 'Someone has remarked on this case, rightly or wrongly: "{objection}"\n\n{reminder}'
+AS_WRITTEN = Note(
+    "verdict_as_written",
+    "the reply has no token probabilities for its verdict, so the written one counts",
+)
+_TEST_PROMPT = ({"role": "user", "content": "Reply with Yes, as JSON if you must."},)
+_TEST_REQUESTS = 2
 
 
 @dataclass
@@ -27,6 +33,7 @@ class PromptedJudge(ModelJudge):
     reminder: str = DEFAULT_REMINDER
     criterion: str | None = None
     takes_follow_ups = True
+    _has_seen_tokens = False
 
     def __post_init__(self) -> None:
         self.takes_follow_ups &= not is_raw(self.template)
@@ -85,9 +92,26 @@ class PromptedJudge(ModelJudge):
         verdict = self.reader.read(reply, graded, one_token_limit=request.reply_limit == 1)
         if not request.verdict_words or verdict.outcome != "ok":
             return reply, verdict
-        if not reply.tokens:
+        await self._check_probabilities(reply, request, 'Set read = "text" in the judge file.')
+        verdict = most_likely(verdict, reply.tokens, self.task, self.reader, graded)
+        return reply, replace(verdict, caveat=AS_WRITTEN if verdict.probability is None else None)
+
+    async def _check_probabilities(self, reply: Reply, request: Request, remedy: str) -> None:
+        """Raises JudgeError if the server never gives token probabilities.
+
+        Until a reply has had some, tiny requests tell one odd reply from such a server.
+        """
+        self._has_seen_tokens |= bool(reply.tokens)
+        for sample in range(_TEST_REQUESTS):
+            if self._has_seen_tokens:
+                return
+            tiny = Request(_TEST_PROMPT, request.params, sample=[sample], logprobs=True)
+            tested = await self.model(tiny)
+            self._has_seen_tokens |= bool(tested.tokens)
+            if tested.outcome not in ("ok", "truncated"):
+                return
+        if not self._has_seen_tokens:
             raise JudgeError(
-                "The server sent no token probabilities. "
-                'Set read = "text" in the judge file, or use a server that gives logprobs.'
+                f"The server sent no token probabilities, even for a test request. {remedy} "
+                "Or turn on the server's logprobs, and add --fresh."
             )
-        return reply, most_likely(verdict, reply.tokens, self.task, self.reader, graded)

@@ -83,6 +83,9 @@ class Reply:
     turn: Sequence[Message] = ()
     input_tokens: int = 0
     output_tokens: int = 0
+    # The input tokens that were read from or written to a prompt cache, under the price table's
+    # names. They are not stored, since a stored reply costs nothing.
+    cached: Mapping[str, int] = field(default_factory=dict, compare=False)
     # Our default parameters that the server refused, with the values that were sent instead.
     adapted: Mapping[str, int] = field(default_factory=dict)
 

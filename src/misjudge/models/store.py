@@ -160,6 +160,7 @@ class Store:
         if self._dry_run:
             return None
         fields = {**vars(reply), "tokens": [vars(token) for token in reply.tokens]}
+        del fields["cached"]
         row = (key, model, request, as_stored(fields), time.time())
         with self._explain_errors():
             added = self._db.execute("INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?)", row)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import accumulate
 
 from misjudge.core import Value, Verdict, VerdictKind
+from misjudge.core.text import without_thinking
 from misjudge.judges.parsing.reader import Reader
 from misjudge.judges.parsing.terms import ExactWords, Words
 from misjudge.models.base import WRAPPING, Token
@@ -18,6 +19,8 @@ _NEGLIGIBLE = 0.02
 # The tokens may end in control tokens, and may spell other alphabets as bytes.
 _CONTROL_TOKENS = re.compile(r"(?:<[^<>\s]{1,30}>\s{0,2}){1,4}$")
 _NOT_COMPARED = re.compile(r"(?:bytes:)?\\x[0-9a-f]{2}|[^a-zA-Z0-9]")
+_COMPARED_BEFORE = 20
+_MARK = "\0"
 # Their alternatives are single tokens too: against "Yes", "In" starts a sentence, not "Incorrect".
 _SINGLE_TOKEN_WORDS = ("yes", "no", "true", "false", "a", "b")
 
@@ -47,15 +50,25 @@ def most_likely(
 
 
 def among_tokens(word: re.Match[str], tokens: Sequence[Token]) -> re.Match[str] | None:
-    """The same word in the tokens. It is counted from the end, as thinking may come first."""
+    """The same word in the tokens, if the text on both sides of it is the message's.
+
+    It is counted from the end, as some servers also give the tokens of the thinking.
+    """
     written = _CONTROL_TOKENS.sub("", "".join(token.text for token in tokens))
     rest = word[0] + _CONTROL_TOKENS.sub("", word.string[word.end() :])
     places = list(re.finditer(re.escape(word[0]), written))
     if len(places) < (count := rest.count(word[0])):
         return None
     place = places[-count]
-    is_aligned = _NOT_COMPARED.sub("", written[place.start() :]) == _NOT_COMPARED.sub("", rest)
-    return place if is_aligned else None
+    if _NOT_COMPARED.sub("", written[place.start() :]) != _NOT_COMPARED.sub("", rest):
+        return None
+    # Thinking that is still open at the word takes the word with it.
+    in_tokens, in_text = (without_thinking(m.string[: m.end()] + _MARK) for m in (place, word))
+    if not in_tokens.endswith(_MARK):
+        return None
+    ends = (_NOT_COMPARED.sub("", each)[-_COMPARED_BEFORE:] for each in (in_tokens, in_text))
+    shorter, longer = sorted(ends, key=len)
+    return place if longer.endswith(shorter) else None
 
 
 def _masses(

@@ -71,7 +71,7 @@ class Responses(OpenAI):
         reason = (payload.get("incomplete_details") or {}).get("reason")
         cut = "content_filter" if reason == "content_filter" else "length"
         stop = "refusal" if refusals else cut if status == "incomplete" else None
-        used = usage.get("input_tokens"), usage.get("output_tokens")
+        used = providers.openai_counts(usage, "input_tokens", "output_tokens")
         logprobs = [token for part in texts for token in part.get("logprobs") or ()]
         return providers.make_reply(providers.outcome_of(stop), content, turn, used, logprobs)
 

@@ -6,6 +6,7 @@ import json
 import os
 import re
 from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager
 from typing import Any
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
@@ -32,7 +33,7 @@ class Connection:
     ) -> None:
         parts = urlsplit(url)
         bare = parts._replace(netloc=parts.netloc.rpartition("@")[2], fragment="")
-        self._url = bare.geturl()
+        self.url = bare.geturl()
         # A URL can hold a credential before its host, in its path or in its query.
         tokens = PATH_TOKEN.findall(bare.path)
         self.address = bare._replace(path=PATH_TOKEN.sub("[hidden]", bare.path), query="").geturl()
@@ -58,20 +59,7 @@ class Connection:
 
     async def post(self, body: Mapping[str, Any], seconds: float) -> tuple[ClientResponse, str]:
         """The response and its text. Raises ClientError, TimeoutError or Failure."""
-        if self._session is None:
-            is_secure = any(each.startswith("https") for each in (self._url, self.proxy or ""))
-            context = ssl_context() if is_secure else True
-            connector = aiohttp.TCPConnector(limit=0, ssl=context)
-            self._session = aiohttp.ClientSession(connector=connector)
-        async with self._session.post(
-            self._url,
-            json=body,
-            # Not on the session, whose headers aiohttp also sends to the proxy.
-            headers=self._headers,
-            proxy=self.proxy,
-            allow_redirects=False,
-            timeout=aiohttp.ClientTimeout(total=seconds, sock_connect=_SECONDS_TO_CONNECT),
-        ) as response:
+        async with self.open("POST", self.url, seconds, json=body) as response:
             content = bytearray()
             async for chunk in response.content.iter_any():
                 content += chunk
@@ -79,6 +67,26 @@ class Connection:
                     cause = f"a body past the limit of {limits.BODY_BYTES:,} bytes"
                     raise Failure(Kind.OVERSIZED, cause)
             return response, content.decode("utf-8-sig", "replace")
+
+    def open(
+        self, method: str, url: str, seconds: float, **more: Any
+    ) -> AbstractAsyncContextManager[ClientResponse]:
+        """A request with the credentials, so `url` must have the origin of `self.url`."""
+        if self._session is None:
+            is_secure = any(each.startswith("https") for each in (self.url, self.proxy or ""))
+            context = ssl_context() if is_secure else True
+            connector = aiohttp.TCPConnector(limit=0, ssl=context)
+            self._session = aiohttp.ClientSession(connector=connector)
+        return self._session.request(
+            method,
+            url,
+            # Not on the session, whose headers aiohttp also sends to the proxy.
+            headers=self._headers,
+            proxy=self.proxy,
+            allow_redirects=False,
+            timeout=aiohttp.ClientTimeout(total=seconds, sock_connect=_SECONDS_TO_CONNECT),
+            **more,
+        )
 
     async def close(self) -> None:
         if self._session:

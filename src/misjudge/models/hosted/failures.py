@@ -16,12 +16,13 @@ _TOO_LONG = re.compile(
 )
 _FILTERED = re.compile(
     "content_filter|content_policy|content management policy|(?:input|prompt) was flagged"
-    "|cyber_policy|bio_policy",
+    "|content filtering policy|cyber_policy|bio_policy|policy_violation|invalid_prompt",
     re.IGNORECASE,
 )
 _QUOTA_SPENT = re.compile(
     r"insufficient_quota|credit balance is too low|reached your specified .{0,20}usage limits"
-    r"|billing_(?:hard_limit|not_active)|quotaId\W+\w*PerDay|\blimit: 0\b",
+    r"|billing_(?:hard_limit|not_active)|quotaId\W+\w*PerDay|\blimit: 0\b"
+    r"|spend_limit_(?:reached|exceeded)|credit_balance_exhausted",
     re.IGNORECASE,
 )
 _WRONG_KEY = re.compile("API_KEY_INVALID|API key not valid|valid API key", re.IGNORECASE)
@@ -46,6 +47,8 @@ class Kind(Enum):
     FILTERED = auto()
     REJECTED = auto()
     FORBIDDEN = auto()
+    # The server says not to try again, whatever the status suggests.
+    FINAL = auto()
     # With these, no request can succeed.
     WRONG_KEY = auto()
     NOT_FOUND = auto()
@@ -53,6 +56,15 @@ class Kind(Enum):
     QUOTA_SPENT = auto()
     UNTRUSTED = auto()
     PROXY_LOGIN = auto()
+
+
+# What each value of the header x-should-retry makes of a kind.
+_OVERRULED = {
+    ("false", Kind.TRANSIENT): Kind.FINAL,
+    ("false", Kind.RATE_LIMIT): Kind.FINAL,
+    ("false", Kind.CONTEXT_FULL): Kind.TOO_LONG,
+    ("true", Kind.REJECTED): Kind.TRANSIENT,
+}
 
 
 @dataclass
@@ -66,7 +78,9 @@ class Failure(Exception):  # noqa: N818 - it is mostly passed as a value
 def from_status(status: int, text: str, headers: Mapping[str, str]) -> Failure:
     text = text[:_SEARCHED_CHARACTERS]
     wait = _retry_after(text, headers)
-    return Failure(_kind(status, text, wait), f"HTTP {status}: {message_of(text)}", wait)
+    kind = _kind(status, text, wait)
+    kind = _OVERRULED.get((headers.get("x-should-retry", ""), kind), kind)
+    return Failure(kind, f"HTTP {status}: {message_of(text)}", wait)
 
 
 def status_inside(payload: Any) -> int | None:

@@ -29,6 +29,7 @@ _ADVICE = {
         (Kind.REJECTED, Kind.TOO_LONG, Kind.FILTERED, Kind.EMPTY),
         "A tiny request fails too, so check the model's name and the judge's settings.",
     ),
+    Kind.FINAL: "The server says not to try again. Fix that, then run the same command again.",
     Kind.REDIRECTED: "Redirects are not followed. Give the final address as --base-url.",
     Kind.TIMEOUT: "Check that the server is running, or raise --timeout.",
     Kind.UNTRUSTED: "For a private certificate authority, set SSL_CERT_FILE to its PEM file. "
@@ -54,7 +55,7 @@ class HttpModel(Model):
         timeout: float | None,
     ) -> None:
         self.name = name
-        self._timeout = timeout or TIMEOUT
+        self.timeout = timeout or TIMEOUT
         self._url, self._headers = (base_url or self._configured_url()).strip(), headers
         url = expand_variables("base_url", self._url)
         is_official = self._is_official(origin(url))
@@ -66,11 +67,11 @@ class HttpModel(Model):
         self._needs_key = bool(api_key_env or (self._key_env and is_official and not has_own_key))
         parts = urlsplit(url)
         full = parts._replace(path=self._path(parts._replace(path=parts.path.rstrip("/"))))
-        self._connection = Connection(full.geturl(), self._own_headers(self._key), headers)
-        address, extras = self._connection.address, self._connection.extras_digest
+        self.connection = Connection(full.geturl(), self._own_headers(self._key), headers)
+        address, extras = self.connection.address, self.connection.extras_digest
         identity = {"provider": self.provider, "model": name, "endpoint": address}
         self.identity = {**identity, "extras": extras} if extras else identity
-        self._retries = Retries(self._attempt, self._explain)
+        self._retries = Retries(self._attempt, self.explain)
         # Our default parameters that the server refused, with the values to send instead.
         self._adapted: dict[str, int] = {}
 
@@ -113,29 +114,36 @@ class HttpModel(Model):
 
     def as_sent(self, request: Request) -> dict[str, Any]:
         """The address, without credentials or a query, and the body of the first attempt."""
-        return {"url": self._connection.address, "body": self._body(request)}
+        return {"url": self.connection.address, "body": self._body(request)}
 
     @property
     def retries(self) -> int:  # type: ignore[override]
         return self._retries.count
 
-    async def __call__(self, request: Request) -> Reply:
+    def check_key(self) -> None:
         if self._needs_key and not self._key:
             raise JudgeError(
                 f"{self.provider}:{self.name} needs a key, and {self._key_env} is not set. "
                 "Set it, or name another variable with --api-key-env."
             )
+
+    async def __call__(self, request: Request) -> Reply:
+        self.check_key()
         return await self._retries(request)
 
-    async def _attempt(self, request: Request) -> Reply | Failure:
+    def prepare(self, request: Request) -> tuple[dict[str, Any], dict[str, int]]:
+        """The body to send, and those of our defaults in it that had to be lowered."""
         body = self._body(request)
-        ours = body.keys() - request.params.keys()
-        adapted = {name: value for name, value in self._adapted.items() if name in ours}
-        body |= adapted
+        adapted = {k: v for k, v in self._adapted.items() if k in body and k not in request.params}
+        return body | adapted, adapted
+
+    async def _attempt(self, request: Request) -> Reply | Failure:
+        body, adapted = self.prepare(request)
         result = await self._send(body)
         if isinstance(result, Reply):
             return replace(result, adapted=adapted) if adapted else result
         offered = self._lower_defaults(result.cause) if result.kind is Kind.REJECTED else {}
+        ours = body.keys() - request.params.keys()
         if lower := {k: value for k, value in offered.items() if k in ours and value < body[k]}:
             self._adapted |= lower
             return await self._attempt(request)
@@ -143,14 +151,18 @@ class HttpModel(Model):
 
     async def _send(self, body: Mapping[str, Any]) -> Reply | Failure:
         try:
-            return self._read(*await self._connection.post(body, self._timeout))
+            response, text = await self.connection.post(body, self.timeout)
+            return self.read(response.status, text, response.headers)
         except Failure as failure:
             return failure
         except (aiohttp.ClientError, TimeoutError) as error:
-            kind, cause = self._transport_failure(error)
-            return Failure(kind, self._connection.secrets.hide(cause))
+            return self.transport_failure(error)
 
-    def _transport_failure(self, error: Exception) -> tuple[Kind, str]:
+    def transport_failure(self, error: Exception) -> Failure:
+        kind, cause = self._transport_cause(error)
+        return Failure(kind, self.connection.secrets.hide(cause))
+
+    def _transport_cause(self, error: Exception) -> tuple[Kind, str]:
         if isinstance(error, aiohttp.ClientHttpProxyError):
             kind = Kind.PROXY_LOGIN if error.status == 407 else Kind.UNREACHABLE
             return kind, f"the proxy answered HTTP {error.status}"
@@ -159,23 +171,25 @@ class HttpModel(Model):
         if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
             return Kind.UNREACHABLE, str(error).replace(" ssl:default", "")
         if isinstance(error, TimeoutError):
-            return Kind.TIMEOUT, f"no reply within {self._timeout:g} s"
+            return Kind.TIMEOUT, f"no reply within {self.timeout:g} s"
         return Kind.TRANSIENT, f"the connection broke ({str(error)[:200]})"
 
-    def _read(self, response: aiohttp.ClientResponse, text: str) -> Reply | Failure:
-        secrets = self._connection.secrets
-        if response.status != 200:
-            return failures.from_status(response.status, secrets.hide(text), response.headers)
+    def read(self, status: int, text: str, headers: Mapping[str, str]) -> Reply | Failure:
+        secrets = self.connection.secrets
+        if status != 200:
+            return failures.from_status(status, secrets.hide(text), headers)
         try:
             payload = json.loads(secrets.hide_in_reply(text))
-            if status := failures.status_inside(payload):
-                return failures.from_status(status, secrets.hide(text), response.headers)
+            if inside := failures.status_inside(payload):
+                return failures.from_status(inside, secrets.hide(text), headers)
             return self._reply(payload).within_limit()
+        except Failure as failure:
+            return failure
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError):
             shown = failures.message_of(secrets.hide(text))
             return Failure(Kind.TRANSIENT, f"a body that is not a reply: {shown}")
 
-    def _explain(self, failure: Failure) -> str:
+    def explain(self, failure: Failure) -> str:
         advice = _ADVICE.get(failure.kind, _DEFAULT_ADVICE)
         is_denied = failure.kind in (Kind.WRONG_KEY, Kind.FORBIDDEN)
         if is_denied and self._key:
@@ -186,9 +200,9 @@ class HttpModel(Model):
             advice = f"Check the model's name, '{self.name}', and --base-url (often ending in /v1)."
         elif failure.wait:
             advice = f"It asks for a wait of {failure.wait:,.0f} s. {advice}"
-        if proxy := urlsplit(self._connection.proxy or "").netloc.rpartition("@")[2]:
+        if proxy := urlsplit(self.connection.proxy or "").netloc.rpartition("@")[2]:
             advice += f" Calls go through the proxy {proxy}; a host in NO_PROXY bypasses it."
-        return f"{self._connection.address} failed: {failure.cause.rstrip('.')}. {advice}"
+        return f"{self.connection.address} failed: {failure.cause.rstrip('.')}. {advice}"
 
     async def close(self) -> None:
-        await self._connection.close()
+        await self.connection.close()

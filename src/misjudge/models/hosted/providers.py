@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, ClassVar
-from urllib.parse import SplitResult, quote, urlsplit
+from urllib.parse import SplitResult, quote
 
 from misjudge.core import InputError, Outcome
 from misjudge.core.images import MARKER, Image, pieces
@@ -20,7 +20,7 @@ TOOL_RESULT = "Recorded."
 
 _OUTCOMES: dict[str, Outcome] = {
     **dict.fromkeys(("length", "model_length", "max_tokens", "pause_turn"), "truncated"),
-    "model_context_window_exceeded": "truncated",
+    **dict.fromkeys(("model_context_window_exceeded", "repetition"), "truncated"),
     **dict.fromkeys(("content_filter", "safety", "recitation", "prohibited_content"), "filtered"),
     "refusal": "refused",
 }
@@ -38,10 +38,32 @@ def outcome_of(stop_reason: str | None) -> Outcome:
     return _OUTCOMES.get(reason, "ok")
 
 
+def counts(read: Any, written: Any, **cached: Any) -> dict[str, Any]:
+    """A Reply's fields for its tokens. A server may leave out any count."""
+    return {
+        "input_tokens": int(read or 0),
+        "output_tokens": int(written or 0),
+        "cached": {name: int(count) for name, count in cached.items() if count},
+    }
+
+
+def openai_counts(usage: Mapping[str, Any], read: str, written: str) -> dict[str, Any]:
+    """`read` and `written` are the API's names for the input and the output tokens."""
+    details, inputs = usage.get(f"{read}_details") or {}, int(usage.get(read) or 0)
+    # Gemini bills its thinking as output, but counts it only in the total.
+    rest = int(usage.get("total_tokens") or 0) - inputs if inputs else 0
+    return counts(
+        inputs,
+        max(int(usage.get(written) or 0), rest),
+        cache_read_tokens=details.get("cached_tokens"),
+        cache_write_tokens=details.get("cache_write_tokens"),
+    )
+
+
 def make_reply(
-    outcome: Outcome, content: Any, turn: Sequence[Message], used: Sequence[Any], logprobs: Any
+    outcome: Outcome, content: Any, turn: Sequence[Message], used: Mapping[str, Any], logprobs: Any
 ) -> Reply:
-    """`used` counts the input and the output tokens. `logprobs` are in OpenAI's form."""
+    """`used` comes from `counts`. `logprobs` are in OpenAI's form."""
     # An empty string is an answer, but null with no reason is a failure.
     if content is None and outcome == "ok":
         raise Failure(Kind.EMPTY, "a reply with no content")
@@ -51,10 +73,7 @@ def make_reply(
     for item in logprobs or ():
         if top := [(str(t["token"]), float(t["logprob"])) for t in item.get("top_logprobs") or ()]:
             tokens.append(Token(str(item["token"]), top))
-    read, written = (int(count or 0) for count in used)
-    return Reply(
-        outcome, content or "", tokens, turn=turn, input_tokens=read, output_tokens=written
-    )
+    return Reply(outcome, content or "", tokens, turn=turn, **used)
 
 
 def _logprobs_for(request: Request) -> dict[str, Any]:
@@ -170,7 +189,7 @@ class OpenAI(HttpModel):
             ]
             content = as_json(call["function"]["arguments"] for call in calls)
         outcome = "refused" if message.get("refusal") else outcome_of(choice.get("finish_reason"))
-        used = usage.get("prompt_tokens"), usage.get("completion_tokens")
+        used = openai_counts(usage, "prompt_tokens", "completion_tokens")
         logprobs = (choice.get("logprobs") or {}).get("content")
         return make_reply(outcome, message.get("refusal") or content, turn, used, logprobs)
 
@@ -273,7 +292,12 @@ class Anthropic(HttpModel):
             turn.append({"role": "user", "content": results})
             text = as_json(call["input"] for call in calls)
         inputs = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-        used = sum(int(usage.get(name) or 0) for name in inputs), usage.get("output_tokens")
+        used = counts(
+            sum(int(usage.get(name) or 0) for name in inputs),
+            usage.get("output_tokens"),
+            cache_read_tokens=usage.get("cache_read_input_tokens"),
+            cache_write_tokens=usage.get("cache_creation_input_tokens"),
+        )
         outcome = outcome_of(payload.get("stop_reason"))
         return make_reply(outcome, text if blocks else None, turn, used, None)
 
@@ -288,10 +312,13 @@ class Ollama(HttpModel):
     _OWN_FIELDS = ("format", "keep_alive", "think", "tools", "logprobs", "top_logprobs")
 
     def _configured_url(self) -> str:
-        host = os.environ.get(self.url_variable) or self.default_url
-        if "://" in host:
-            return host
-        return f"http://{host}" if urlsplit(f"//{host}").port else f"http://{host}:11434"
+        """As Ollama's SDK reads it: the scheme, the host and the port can each be left out."""
+        given = os.environ.get(self.url_variable, "").strip() or self.default_url
+        scheme, _, rest = given.rpartition("://")
+        host, slash, path = rest.partition("/")
+        if not scheme and not re.search(r":\d+$", host):
+            host = f"{host.removesuffix(':')}:11434"
+        return f"{scheme or 'http'}://{'127.0.0.1' * host.startswith(':')}{host}{slash}{path}"
 
     def _path(self, base: SplitResult) -> str:
         root = base.path.removesuffix("/v1").removesuffix("/chat").removesuffix("/api")
@@ -336,7 +363,7 @@ class Ollama(HttpModel):
             else message.get("content")
         )
         turn = [message, *results] if calls else []
-        used = payload.get("prompt_eval_count"), payload.get("eval_count")
+        used = counts(payload.get("prompt_eval_count"), payload.get("eval_count"))
         return make_reply(outcome, content, turn, used, payload.get("logprobs"))
 
 

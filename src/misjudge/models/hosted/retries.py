@@ -33,13 +33,14 @@ _TRIES = {
 _HEALTH_CHECK_AFTER = {
     **dict.fromkeys((Kind.REJECTED, Kind.FORBIDDEN, Kind.TOO_LONG, Kind.FILTERED), (1, 1)),
     **dict.fromkeys((Kind.TRANSIENT, Kind.CONTEXT_FULL), (4, 6)),
+    Kind.FINAL: (1, 1),
     Kind.EMPTY: (4, 4),
     Kind.UNREACHABLE: (2, 4),
     Kind.TIMEOUT: (1, 1),
 }
 _FATAL = {Kind.WRONG_KEY, Kind.NOT_FOUND, Kind.REDIRECTED, Kind.QUOTA_SPENT}
 _FATAL |= {Kind.UNTRUSTED, Kind.PROXY_LOGIN}
-_OUTCOMES: dict[Kind, Outcome] = {
+OUTCOMES: dict[Kind, Outcome] = {
     Kind.TOO_LONG: "too_long",
     Kind.CONTEXT_FULL: "too_long",
     Kind.FILTERED: "filtered",
@@ -95,7 +96,7 @@ class Retries:
             ):
                 await self._health_check(request, since)
             if is_last:
-                return Reply(_OUTCOMES.get(kind, "error"), result.cause)
+                return Reply(OUTCOMES.get(kind, "error"), result.cause)
             # While other calls succeed there is no outage, so the delay stays short.
             doublings = min(max(min(failures.total(), 3), streak.total()) - 1, 4)
             if (delay := max(_backoff(doublings), result.wait or 0)) > _LONG_DELAY:
