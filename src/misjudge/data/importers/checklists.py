@@ -30,7 +30,7 @@ def item_fields(log: Log, options: ImportOptions) -> Fields:
     table, kind = log.table, KINDS.get(options.task.task or "")
     finder = ColumnFinder(table, options.named)
     [rubric] = (kind and kind.has_items and finder.find("rubric")) or [""]
-    if not rubric or not any(checklists.is_checklist(row.get(rubric)) for row in table.rows):
+    if not rubric or not frames.converted(table.series(rubric), checklists.is_checklist).any():
         return Fields(log, options)
     flat, origins = checklists.item_rows(table, rubric)
     own_id = next(iter(finder.find("id")), None)

@@ -131,7 +131,9 @@ def _merged_verdicts(groups: _Groups, entries: Entries) -> Entries:
     chosen = np.where(has_value[chosen], chosen, last)
     if len(differing := (values != values.gather(chosen[slots])).arg_true()):
         judge = entries.judges.names[entries.judges.codes[differing[0]]]
-        raise groups.conflict(entries.rows[differing[0]], f"the verdict of {judge}")
+        advice = " If they are two judges' verdicts, name the judges with --map judge=COLUMN."
+        advice *= not (groups.fields.judge or groups.fields.log.family)
+        raise groups.conflict(entries.rows[differing[0]], f"the verdict of {judge}", advice)
     in_order = chosen[~is_reversed[chosen]]
     retried = cases[in_order][groups.is_retry[entries.rows[in_order]]]
     if groups.fields.judge and np.bincount(retried).max(initial=0) > 1:
