@@ -59,6 +59,10 @@ class CellReader:
     def error(self, row: int, column: str | None, fault: str) -> CellError:
         return CellError(f"{self.table.where(self.table.place(row), column)}: {fault}", row)
 
+    def is_logged(self, column: str) -> bool:
+        cells = self.table.series(column)
+        return cells.dtype == pl.Object and VerdictCell in map(type, cells.to_list())
+
     def verdicts(self, column: str, label_map: LabelMap, rows: Codes) -> tuple[pl.DataFrame, Codes]:
         """The distinct verdicts, in a frame as `orders` has them, and the index of each row's."""
 
@@ -161,11 +165,12 @@ class CellReader:
 
     def _each_distinct(self, column: str, rows: Codes, read: _Read[T]) -> tuple[list[T], Codes]:
         """What `read` makes of each distinct cell, and the index of each row's among them."""
+        if not len(rows):
+            return [], rows
         cells = self.table.series(column).gather(rows)
         models = [self.table.texts(each).gather(rows) for each in self.models if self.task.is_pair]
         # Comparing the cells of a log would take longer than reading them.
-        is_logged = cells.dtype == pl.Object and any(isinstance(c, VerdictCell) for c in cells)
-        keys = [pl.Series(rows)] if is_logged else [cells, *models]
+        keys = [pl.Series(rows)] if self.is_logged(column) else [cells, *models]
         codes, first = frames.codes_of(keys)
         distinct = zip(*(each.gather(first).to_list() for each in (cells, *models)), strict=True)
         found = []

@@ -49,11 +49,12 @@ def read_entries(fields: Fields, is_reversed: Mask) -> tuple[Entries, pl.DataFra
     mirrors = is_reversed & fields.mirrors_reversed
     names, parts = _parts(fields, mirrors)
     labels = _with_defaults(fields.options.labels, fields)
+    kinds = np.unique(mirrors).tolist()
     votes = partial(
         read_votes,
         reader,
         {column: column for column in fields.labels},
-        [(replace(labels, is_mirrored=m), np.flatnonzero(mirrors == m)) for m in (False, True)],
+        [(replace(labels, is_mirrored=m), np.flatnonzero(mirrors == m)) for m in kinds],
         raters=table.texts(fields.rater),
         criterion=fields.log.criterion,
         is_reversed=is_reversed,
@@ -122,7 +123,7 @@ def _binary_judges(fields: Fields, names: list[str], of_column: dict[str, Codes]
 def _read_part(reader: CellReader, fields: Fields, names: list[str], part: _Part) -> Orders:
     rows, column = part.rows, fields.verdicts[part.name]
     # A log's cell holds its own probability and its own swapped verdict.
-    is_logged = column in fields.log.judges
+    is_logged = reader.is_logged(column)
 
     def check_judges() -> None:
         if "" in names and len(unnamed := rows[part.judges == names.index("")]):

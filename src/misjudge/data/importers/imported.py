@@ -276,10 +276,8 @@ class Imported:
     def trials_of(self, judge: str) -> TrialTable:
         """The judge's lines of trials.jsonl: the unedited cases, and then the swapped pairs."""
         own, run = self.judged[judge], RunKey(judge, self.name, self.criterion)
-        originals, swaps = judge_lines(self._of_cases, own.cases, own.orders, self.case_table.items)
-        looks = own.looks if own.looks > 1 else None
-        originals = originals.with_values(**TaskSpec.of(self.task).to_dict(), looks=looks)
-        lines = TrialTable.concat([originals, swaps]) if swaps else originals
+        stated = {**TaskSpec.of(self.task).to_dict(), "looks": own.looks if own.looks > 1 else None}
+        lines = judge_lines(self._of_cases, own.cases, own.orders, self.case_table.items, **stated)
         return lines.with_values(**run._asdict())
 
     @cached_property

@@ -1,5 +1,7 @@
 """Writes recorded verdicts as the lines of trials.jsonl, a column at a time."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -16,6 +18,7 @@ from misjudge.stats.means import Floats
 BOTH_ORDERS = "both_orders"
 # The keys of a case that the line of its swapped pair has too.
 _OF_BOTH = ("case", "cluster", "label", "expected", "expected_from")
+_USUAL = {"sample": 0, "outcome": "ok", "reply": ""}
 
 
 def case_columns(
@@ -72,41 +75,53 @@ def _listed_votes(votes: pl.DataFrame, count: int) -> pl.Series:
 
 
 def judge_lines(
-    of_cases: pl.DataFrame, cases: Codes, orders: Orders, items: pl.DataFrame | None
-) -> tuple[TrialTable, TrialTable]:
-    """One judge's lines of the unedited `cases`, and those of its swapped pairs."""
-    own = of_cases if len(cases) == len(of_cases) else of_cases[cases]
-    columns, details = _verdict_columns(orders), orders.column("details")
-    if len(both := np.flatnonzero(orders.swapped >= 0)):
-        rest = (", " + details.cast(pl.String).str.slice(1)).fill_null("}")
-        value = _json_texts(orders.values()).fill_null("null")
-        whole = f'{{"{BOTH_ORDERS}": ' + value + rest
-        details = whole.zip_with(pl.Series(orders.swapped >= 0), details.cast(pl.String))
-    if details.count():
-        columns["details"] = details
+    of_cases: pl.DataFrame, cases: Codes, orders: Orders, items: pl.DataFrame | None, **run: Any
+) -> TrialTable:
+    """One judge's lines of the unedited `cases`, with the keys in `run`, and then its swaps."""
+    both, count = np.flatnonzero(orders.swapped >= 0), len(cases)
+    said = _verdict_columns(orders.verdicts, np.append(orders.first, orders.swapped[both]))
+    own = of_cases if count == len(of_cases) else of_cases[cases]
+    unedited = {key: cells[:count] for key, cells in said.items()}
+    if (details := _details(orders)).count():
+        unedited["details"] = details
     if items is not None:
-        columns["total"] = _json_texts(_totals(items[cases], orders.column("value")))
-    originals = TrialTable(own.with_columns(**columns)).with_values(**ORIGINAL._asdict(), sample=0)
-    if not len(both):
-        return originals, TrialTable()
-    other = Orders(orders.verdicts, orders.swapped[both], orders.first[both])
-    swaps = own.select(key for key in _OF_BOTH if key in own)[both]
-    return originals, TrialTable(swaps.with_columns(**_verdict_columns(other))).with_values(
-        **SWAPPED._asdict(), sample=0, swapped=True, details={"shown_first": "b"}
-    )
+        unedited["total"] = _json_texts(_totals(items[cases], orders.column("value")))
+    parts = [TrialTable(own.with_columns(**unedited)).with_values(**ORIGINAL._asdict(), **run)]
+    if len(both):
+        swaps = own.select(key for key in _OF_BOTH if key in own)
+        swaps = swaps if len(both) == count else swaps[both]
+        lines = TrialTable(swaps.with_columns(**{key: c[count:] for key, c in said.items()}))
+        parts += [
+            lines.with_values(**SWAPPED._asdict(), swapped=True, details={"shown_first": "b"})
+        ]
+    # These are set last, since they take no memory until tables are concatenated.
+    constants = {key: value for key, value in _USUAL.items() if key not in said}
+    return TrialTable.concat(parts).with_values(**constants)
 
 
-def _verdict_columns(orders: Orders) -> dict[str, pl.Series | pl.Expr]:
-    """A key that has one value in every line is a literal, which takes no memory."""
-    failures, replies, reasons = map(orders.column, ("failure", "reply", "reason"))
-    numbers = {key: orders.column(key) for key in NUMBERS}
-    return {
-        "outcome": _json_texts(failures.fill_null("ok")) if failures.count() else pl.lit('"ok"'),
-        "verdict": _json_texts(orders.column("value")).fill_null("null"),
-        "reply": replies.fill_null('""') if replies.count() else pl.lit('""'),
-        **{key: _json_texts(values) for key, values in numbers.items() if values.count()},
-        **({"reason": reasons} if reasons.count() else {}),
-    }
+def _details(orders: Orders) -> pl.Series:
+    """A pair that has both orders gets their verdict, before the details of its cell."""
+    details, has_both = orders.column("details"), pl.Series(orders.swapped >= 0)
+    if not has_both.any():
+        return details
+    codes, first = frames.codes_of([details, has_both, values := orders.values()])
+    own = details.gather(first).cast(pl.String)
+    start = f'{{"{BOTH_ORDERS}": ' + frames.json_texts(values.gather(first)).fill_null("null")
+    whole = start + (", " + own.str.slice(1)).fill_null("}")
+    return whole.zip_with(has_both.gather(first), own).gather(codes)
+
+
+def _verdict_columns(verdicts: pl.DataFrame, rows: Codes) -> dict[str, pl.Series]:
+    """The keys of these verdicts, without those that all of them lack or have as `_USUAL`."""
+    columns = {"verdict": _json_texts(at(verdicts["value"], rows)).fill_null("null")}
+    if (failures := at(verdicts["failure"], rows)).count():
+        columns["outcome"] = _json_texts(failures.fill_null("ok"))
+    if (replies := at(verdicts["reply"], rows)).count():
+        columns["reply"] = replies.fill_null('""')
+    for key in (*NUMBERS, "reason"):
+        if (cells := at(verdicts[key], rows)).count():
+            columns[key] = _json_texts(cells) if key in NUMBERS else cells
+    return columns
 
 
 def _totals(items: pl.DataFrame, values: pl.Series) -> pl.Series:
