@@ -112,7 +112,9 @@ class TrialTable(Sequence[Line]):
         parts, rest = [], iter(lines)
         while batch := list(islice(rest, _BATCH)):
             cells = {
-                _json(key)[1:-1]: [_json(line[key]) if key in line else None for line in batch]
+                json_text(key)[1:-1]: [
+                    json_text(line[key]) if key in line else None for line in batch
+                ]
                 for key in dict.fromkeys(chain.from_iterable(batch))
             }
             parts.append(cls(pl.DataFrame(cells, dict.fromkeys(cells, pl.String))))
@@ -149,7 +151,7 @@ class TrialTable(Sequence[Line]):
 
     def where(self, **values: Any) -> "TrialTable":
         """The lines with these values. None also matches a line that lacks the key."""
-        tests = (pl.col(key).fill_null("null") == _json(value) for key, value in values.items())
+        tests = (pl.col(key).fill_null("null") == json_text(value) for key, value in values.items())
         return TrialTable(self.frame.filter(*tests))
 
     def take(self, rows: Sequence[int] | Indices) -> "TrialTable":
@@ -157,7 +159,7 @@ class TrialTable(Sequence[Line]):
 
     def with_values(self, **values: Any) -> "TrialTable":
         """Sets keys to one value in every line. None removes the key."""
-        cells = {key: None if value is None else _json(value) for key, value in values.items()}
+        cells = {key: None if value is None else json_text(value) for key, value in values.items()}
         columns = (pl.lit(text, pl.String).alias(key) for key, text in cells.items())
         return TrialTable(self.frame.with_columns(columns))
 
@@ -415,7 +417,8 @@ _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=_unknown
 _ESCAPED = re.compile("[\x85\u2028\u2029\ud800-\udfff]")
 
 
-def _json(value: Any) -> str:
+def json_text(value: Any) -> str:
+    """A value as trials.jsonl spells it."""
     if type(value) is str and value.isascii():
         return encode_basestring(value)
     if type(value) is bool:
@@ -431,4 +434,4 @@ def _json(value: Any) -> str:
 
 def _json_column(key: str, values: Iterable[Any]) -> pl.Series:
     for_none = "null" if key in _NULLABLE_KEYS else None
-    return pl.Series(key, [for_none if v is None else _json(v) for v in values], pl.String)
+    return pl.Series(key, [for_none if v is None else json_text(v) for v in values], pl.String)

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from misjudge.core.text import as_text
-from misjudge.core.trial_table import _json
+from misjudge.core.trial_table import json_text
 
 Row = Mapping[str, Any]
 Indices = np.ndarray[Any, np.dtype[np.int64]]
@@ -20,7 +20,7 @@ Indices = np.ndarray[Any, np.dtype[np.int64]]
 DTYPES = {str: pl.String, bool: pl.Boolean, int: pl.Int64, float: pl.Float64}
 # What str.strip removes, which is more than polars' default.
 SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
-_LINE_ENDS = {c: _json(c)[1:-1] for c in "\x85\u2028\u2029"}
+LINE_ENDS = {c: json_text(c)[1:-1] for c in "\x85\u2028\u2029"}
 _dumps = json.JSONEncoder(sort_keys=True, default=str).encode
 _ESCAPED = r'[\x00-\x1f"\\]'
 _DIGEST_BATCH = 50_000
@@ -227,9 +227,9 @@ def texts(cells: pl.Series) -> pl.Series:
 
 def json_texts(cells: pl.Series) -> pl.Series:
     """Each cell's JSON, as trials.jsonl spells it. A null stays null."""
-    encoded = _encoded(cells, _json)
-    if cells.dtype == pl.String and cells.str.contains_any(list(_LINE_ENDS)).any():
-        return encoded.str.replace_many(_LINE_ENDS)
+    encoded = _encoded(cells, json_text)
+    if cells.dtype == pl.String and cells.str.contains_any(list(LINE_ENDS)).any():
+        return encoded.str.replace_many(LINE_ENDS)
     return encoded
 
 

@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 import polars as pl
 
-from misjudge.core.trial_table import _json
+from misjudge.core.trial_table import json_text
 from misjudge.data import frames
 from misjudge.data.labels import as_number
 from misjudge.stats.correction import Mask
@@ -68,11 +68,11 @@ def json_objects(columns: Mapping[str, pl.Series]) -> pl.Series:
             batch = {name: columns[name].slice(start, _BATCH) for name in names}
             if typed:
                 text = pl.DataFrame(batch).to_struct().struct.json_encode()
-                has_ends = text.str.contains_any(list(frames._LINE_ENDS)).any()
-                yield text.str.replace_many(frames._LINE_ENDS) if has_ends else text
+                has_ends = text.str.contains_any(list(frames.LINE_ENDS)).any()
+                yield text.str.replace_many(frames.LINE_ENDS) if has_ends else text
                 continue
             for name, cells in batch.items():
-                yield f"{{{_json(name)}:" + frames.json_texts(cells).fill_null("null") + "}"
+                yield f"{{{json_text(name)}:" + frames.json_texts(cells).fill_null("null") + "}"
 
     def joined(one: pl.Series, other: pl.Series) -> pl.Series:
         return one.str.strip_suffix("}") + "," + other.str.strip_prefix("{")

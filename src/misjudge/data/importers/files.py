@@ -38,9 +38,9 @@ def read_recorded(
     """Each input is a path or rows in memory. `labels` are sheets, or tables of ids and labels.
 
     The steps: `formats` reads each input as logs; this module filters and joins them; `fields`
-    finds their columns and their task; `cells` reads the values; `matching` and `merging` make
-    cases of the rows; `label_files` adds the labels of other files; and `signs` and `pooling`
-    check the guesses against the data.
+    finds their columns and their task; `entries` and `cells` read the values; `matching`, `merging`
+    and `case_table` make cases of the rows; `label_files` adds the labels of other files; and
+    `signs` and `pooling` check the guesses against the data.
     """
     mapped = [column for columns in options.named.values() for column in columns]
     of_verdicts = [c for columns in options.for_verdicts().named.values() for c in columns]

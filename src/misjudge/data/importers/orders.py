@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from misjudge.core import Verdict
-from misjudge.core.trial_table import _json
+from misjudge.core.trial_table import json_text
 from misjudge.data import frames
 from misjudge.data.coded import Codes
 from misjudge.data.importers.log import VerdictCell
@@ -31,7 +31,7 @@ def as_row(verdict: Verdict, cell: VerdictCell, *, is_swapped: bool = False) -> 
         "value": verdict.value,
         **{key: getattr(verdict, key) for key in NUMBERS},
         "confidence": line.get("confidence"),
-        **{key: None if t is None else _json(t) for key, t in zip(TEXTS, texts, strict=True)},
+        **{key: None if t is None else json_text(t) for key, t in zip(TEXTS, texts, strict=True)},
     }
 
 
