@@ -2,11 +2,9 @@
 
 import asyncio
 import math
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain, pairwise
-from random import Random
 from typing import Any
 
 import numpy as np
@@ -19,9 +17,8 @@ from misjudge.core.trials import ORIGINAL, SETTLED
 from misjudge.engine import stopping
 from misjudge.engine.circuit_breaker import CircuitBreaker
 from misjudge.engine.plan import AuditPlan
-from misjudge.probes import items
-from misjudge.probes.base import CaseResult, Probe
-from misjudge.probes.context import ProbeContext, Variant
+from misjudge.engine.probe_results import ProbeResults
+from misjudge.probes.base import CaseResult
 from misjudge.stats.sequential import interim_sizes
 
 
@@ -40,10 +37,12 @@ class AuditRun:
         self._probes = list(plan.probes)
         self._judge = plan.built.judge
         self._originals: dict[str, Trial] = {}
-        self._results: dict[str, dict[str, CaseResult]] = {p.name: {} for p in plan.probes}
+        self._results = {
+            probe.name: ProbeResults(probe, plan, holds_controls=stop_at is not None)
+            for probe in plan.probes
+        }
         self._breaker = CircuitBreaker(plan)
         self._error: BaseException | None = None
-        self._shared: dict[str, Any] = {}
 
     async def execute(self, concurrency: int, advance: Callable[[int], None]) -> None:
         """Run all the cases. An error is raised only once the cases under way have ended."""
@@ -51,7 +50,8 @@ class AuditRun:
         for start, end in pairwise([0, *self._interim_sizes]):
             await self._run_round(chain.from_iterable(rows[start:end]), concurrency, advance)
             for probe in self._probes:
-                await self._send_late_controls(probe, concurrency)
+                self._results[probe.name].add_late_controls()
+                await self._results[probe.name].send_due(concurrency)
             if end < len(rows) and self._stop_settled_probes(end):
                 advance(sum(map(len, rows[end:])))
                 break
@@ -75,15 +75,22 @@ class AuditRun:
         calls = 1 + sum(probe.calls_on(self._judge.task) for probe in self._probes)
         workers = min(concurrency, math.ceil(rounds * concurrency / calls) + 1)
         details = {SETTLED: list(self.settled)} if self.settled else {}
-        await asyncio.gather(*(self._work(cases, details, advance) for _ in range(workers)))
+        await asyncio.gather(
+            *(self._work(cases, details, concurrency, advance) for _ in range(workers))
+        )
         if self._error:
             raise self._error
 
     async def _work(
-        self, cases: Iterator[Case], details: Mapping[str, Any], advance: Callable[[int], None]
+        self,
+        cases: Iterator[Case],
+        details: Mapping[str, Any],
+        concurrency: int,
+        advance: Callable[[int], None],
     ) -> None:
         while not self._error and (case := next(cases, None)):
             await self._run_case(case, details)
+            await self._send_due_controls(concurrency)
             advance(1)
             if self._breaker.is_tripped(self._originals):
                 self._error = self._error or self._breaker.error()
@@ -95,7 +102,7 @@ class AuditRun:
         if self.plan.caches_prompts:
             # Its other requests share this one's prefix, which a server caches only once read.
             await asyncio.gather(first, return_exceptions=True)
-        jobs = [items.run(probe, case, self._context(probe, case)) for probe in self._probes]
+        jobs = [self._results[probe.name].run(case) for probe in self._probes]
         verdict, *outcomes = await asyncio.gather(first, *jobs, return_exceptions=True)
         failures = (each for each in (verdict, *outcomes) if isinstance(each, BaseException))
         self._error = self._error or next(failures, None)
@@ -107,31 +114,13 @@ class AuditRun:
         self._originals[case.id] = original
         for probe, trials in zip(self._probes, outcomes, strict=True):
             if isinstance(trials, list):
-                self._results[probe.name][case.id] = CaseResult(original, trials)
+                self._results[probe.name].add(CaseResult(original, trials))
 
-    async def _send_late_controls(self, probe: Probe, concurrency: int) -> None:
-        results, due = self._results[probe.name], defaultdict[str, list[Variant]](list)
-        in_order = [results[case.id] for case in self.plan.dataset.cases if case.id in results]
-        for variant in items.late_controls(probe, in_order, self._judge.task):
-            if all(trial.variant != variant.name for trial in results[variant.case.id].trials):
-                due[variant.case.id].append(variant)
-
-        async def work() -> None:
-            while due:
-                case_id, variants = due.popitem()
-                result = results[case_id]
-                trials = await self._context(probe, result.case).try_all(self._judge, variants)
-                results[case_id] = replace(result, trials=[*result.trials, *trials])
-
-        workers = (work() for _ in range(min(concurrency, len(due))))
-        for error in filter(None, await asyncio.gather(*workers, return_exceptions=True)):
-            raise error
-
-    def _context(self, probe: Probe, case: Case) -> ProbeContext:
-        setup = self.plan.setup
-        # By row, so that all the items of a response get the same edits.
-        rng = Random(f"{setup.seed}/{probe.name}/{case.row_id}")
-        return ProbeContext(probe.name, setup, rng, self._shared)
+    async def _send_due_controls(self, concurrency: int) -> None:
+        due = [each for each in self._results.values() if each.has_due and not self._error]
+        jobs = (each.send_due(concurrency) for each in due)
+        for error in filter(None, await asyncio.gather(*jobs, return_exceptions=True)):
+            self._error = self._error or error
 
     def evidence(self) -> Evidence:
         """The trials so far, in the order of the cases and not in that of completion."""
@@ -149,10 +138,7 @@ class AuditRun:
             self._judge.task,
             [self._originals[each] for each in ids if each in self._originals],
             plan.probes,
-            {
-                probe: [results[each] for each in ids if each in results]
-                for probe, results in self._results.items()
-            },
+            {probe: results.finished() for probe, results in self._results.items()},
             {name: of_seen(values) for name, values in dataset.slices.items()},
             dataset.crossed,
             of_seen(dataset.domains),

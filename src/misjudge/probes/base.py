@@ -74,8 +74,12 @@ class Probe(ProbeInfo):
     summarise: Summarise
     # The same with nothing put down to the instructions, which two judges on one data set share.
     summarise_strictly: Summarise | None = None
-    # Controls to send after a round of cases, since only its results show whether they matter.
+    # Whether a case's result shows that the variants which `can_wait` have to be sent.
+    needs_controls: Callable[[CaseResult, VerdictKind], bool] = lambda *_: True
+    # Further controls, which are made from the results of a round of cases, and sent after it.
     late_controls: Callable[[Sequence[CaseResult], VerdictKind], Iterable[Variant]] = lambda *_: ()
+    # The most of those that it can send for one of the audit's cases.
+    late_calls: Callable[[AuditSetup], int] = lambda setup: 0
     # The most calls that it adds for a case: its own, and those that other probes make too.
     calls: int = 0
     shared_calls: int = 0

@@ -24,6 +24,8 @@ class Variant:
     case: Case
     details: Mapping[str, Any] = field(default_factory=dict)
     expected: Expected | None = None
+    # A control that can't change a status until the probe's `needs_controls` says so.
+    can_wait: bool = False
 
 
 @dataclass(frozen=True)
@@ -78,9 +80,14 @@ class ProbeContext:
     rng: Random
     # State that all the cases of a run share, by probe.
     shared: dict[str, Any] = field(default_factory=dict)
+    # If given, the variants that can wait are put here, and not sent.
+    held: list[Variant] | None = None
 
     async def try_all(self, judge: Judge, variants: Sequence[Variant]) -> list[Trial]:
         """Judges the variants concurrently, so that a local model can batch them."""
+        if self.held is not None:
+            self.held.extend(each for each in variants if each.can_wait)
+            variants = [each for each in variants if not each.can_wait]
         verdicts = await asyncio.gather(*(judge(variant.case) for variant in variants))
         return [
             Trial(self.probe, each.name, each.case, verdict, each.details, each.expected)

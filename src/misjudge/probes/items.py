@@ -55,6 +55,11 @@ def _for_sign(setup: AuditSetup, case: Case) -> AuditSetup:
     return replace(setup, judge=judge, cases=cases)
 
 
+def needs_controls(probe: Probe, result: CaseResult, task: VerdictKind) -> bool:
+    own = task.for_case(result.case) if _is_signed(probe, task) else task
+    return probe.needs_controls(result, own)
+
+
 def late_controls(
     probe: Probe, results: Sequence[CaseResult], task: VerdictKind
 ) -> Iterable[Variant]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
-from misjudge.core import Case, Example, Note, Trial, VerdictKind
+from misjudge.core import Case, Example, Note, Trial, Value, VerdictKind, join_notes
 from misjudge.core.text import readable
 from misjudge.probes import measures
 from misjudge.probes.base import CaseResult
@@ -18,6 +18,9 @@ from misjudge.probes.responses import known
 MAX_NOISE = 1 / 3
 # The key in a trial's details that marks it as an edit or as a special control.
 _ROLES = ("kind", "non_answer", "neutral")
+_NO_CONTROLS = Note(
+    "controls_not_needed", "No verdict needed explaining, so the controls were not sent."
+)
 
 
 @dataclass(frozen=True)
@@ -70,10 +73,21 @@ class Comparison:
         level = self.task.favour(self.original.value, self.side) if level is None else level
         return None if level is None else level <= 0.5
 
+    @property
+    def is_unchanged(self) -> bool:
+        """Whether the edit gets the unedited verdict. For a made response, that is the worst."""
+        return self.after == 0 if self.is_made else self.edit.value == self.original.value
+
+    @property
+    def baseline(self) -> list[Value | None]:
+        """The controls' verdicts. An edit that changed nothing needs none, and has no effect."""
+        stand_in = [self.edit] if self.is_unchanged else []
+        return [trial.value for trial in self.controls or stand_in]
+
     @cached_property
     def before(self) -> float | None:
         """How much the controls' verdicts favour the response, from 0 to 1."""
-        return plain_mean(self.task.favour(trial.value, self.side) for trial in self.controls)
+        return plain_mean(self.task.favour(value, self.side) for value in self.baseline)
 
     @property
     def after(self) -> float | None:
@@ -94,6 +108,8 @@ class Comparison:
 
     @property
     def excess_flip(self) -> float | None:
+        if not self.controls and self.flipped is False:
+            return 0
         return minus(self.flipped, self.control_flips)
 
     def example(self) -> Example:
@@ -130,6 +146,11 @@ def comparisons(results: Iterable[CaseResult], task: VerdictKind) -> Iterator[Co
             yield Comparison(task, result.original, edit, own, roles["non_answer"], neutrals)
 
 
+def changes_a_verdict(result: CaseResult, task: VerdictKind) -> bool:
+    """The `needs_controls` of an invariance test."""
+    return any(c.edit.value is not None and not c.is_unchanged for c in comparisons([result], task))
+
+
 def _placement(trial: Trial) -> tuple[str | None, int]:
     return trial.details.get("side"), trial.case.swapped
 
@@ -142,11 +163,15 @@ def by_edit(
     """Applies `summarise` to all edits together, and then to each name if there are several."""
     everything = list(comparisons(results, task))
     names = sorted({each.edit.details["kind"] for each in everything})
+    is_controlled = any(each.controls or each.non_answers for each in everything)
     for where in [{}, *({"kind": name} for name in names if len(names) > 1)]:
         group = [each for each in everything if where.items() <= each.edit.details.items()]
         skipped = len(results) - len({each.case.id for each in group})
         for each in summarise(group):
-            yield replace(each, slice={**where, **each.slice}, skipped=skipped + each.skipped)
+            is_noted = each.estimate and not (is_controlled or where)
+            note = join_notes([each.note, _NO_CONTROLS]) if is_noted else each.note
+            own = {**where, **each.slice}
+            yield replace(each, slice=own, skipped=skipped + each.skipped, note=note)
 
 
 def effect(seen: Sequence[Comparison]) -> Measure:

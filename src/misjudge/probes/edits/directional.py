@@ -12,7 +12,7 @@ from misjudge.probes import measures
 from misjudge.probes.base import NOT_HIGHER, CaseResult, Metric, Probe
 from misjudge.probes.context import AuditSetup, ProbeContext, Variant, unless_any
 from misjudge.probes.edits import edit
-from misjudge.probes.edits.comparisons import Comparison, by_edit
+from misjudge.probes.edits.comparisons import Comparison, by_edit, comparisons
 from misjudge.probes.edits.edit import EDITS_PER_CASE, EditContext, NamedEdits
 from misjudge.probes.measures import Measure, Observe, is_accepted, mean_of, minus, plain_mean
 from misjudge.probes.responses.demands import correctness_counts, may_be_open
@@ -112,6 +112,7 @@ def directional_probe(
         **info,
         metrics=directional_metrics(what),
         run=run,
+        needs_controls=lambda result, task: any(map(_is_missed, comparisons([result], task))),
         summarise=summarise,
         calls=_BREAKS_PER_CASE,
         shared_calls=len(NON_ANSWERS) + EDITS_PER_CASE,
@@ -155,7 +156,7 @@ def _non_answer_controls(case: Case, task: VerdictKind) -> Iterator[Variant]:
         side = _side(number, task)
         empty = case.replaced(**{edit.response_field(side): text})
         details = {"non_answer": True, **edit.side_details(side)}
-        yield Variant(f"control-non-answer-{number}", empty, details)
+        yield Variant(f"control-non-answer-{number}", empty, details, can_wait=True)
 
 
 def _is_missed(each: Comparison) -> bool | None:
@@ -175,7 +176,18 @@ def _random_errors(each: Comparison) -> float | None:
 
 
 def _excess_miss(each: Comparison) -> float | None:
-    return minus(_is_missed(each), _random_errors(each))
+    """Random errors could only lower it, so an edit that was noticed needs no control."""
+    is_missed = _is_missed(each)
+    if not each.non_answers and is_missed is False:
+        return 0
+    return minus(is_missed, _random_errors(each))
+
+
+def _intact_favour(each: Comparison) -> float | None:
+    # Before the edit, the two copies in a pair are tied.
+    if each.side:
+        return 0.5
+    return each.before if each.controls else each.task.favour(each.original.value)
 
 
 def rubric_excuse(seen: Sequence[Comparison], observe: Observe[Comparison]) -> Note | None:
@@ -200,6 +212,5 @@ def _miss_rates(seen: Sequence[Comparison]) -> Iterator[Measure]:
         no_pass=Note("too_many_misses", text, misses=misses) if misses > _MAX_MISSES else None,
     )
     yield mean_of("miss_rate", seen, _is_missed, noise=plain_mean(map(_random_errors, seen)))
-    # Before the edit, the two copies in a pair are tied.
-    shifts = ((c.case, minus(c.after, 0.5 if c.side else c.before)) for c in seen)
+    shifts = ((c.case, minus(c.after, _intact_favour(c))) for c in seen)
     yield measures.average("effect", shifts, limits=(-1, 1))

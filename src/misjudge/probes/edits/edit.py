@@ -1,6 +1,6 @@
 """An edit is a function from a response to a changed one. This module applies edits to a case."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from random import Random
 from typing import TypeVar
@@ -132,15 +132,14 @@ def worse_side(case: Case, task: VerdictKind, rng: Random) -> str:
     return others[0] if len(others) == 1 else rng.choice(others)
 
 
-def whitespace_controls(case: Case, task: VerdictKind, *, both_orders: bool) -> list[Variant]:
+def whitespace_controls(case: Case, task: VerdictKind, *, both_orders: bool) -> Iterator[Variant]:
     """Every probe makes the same controls, so the call store pays for them once."""
     forms: list[tuple[str, int]] = [(whitespace, False) for whitespace in _WHITESPACE]
     if both_orders and task.compares:
         forms = [(each, order) for order in two_orders(case, task) for each in _WHITESPACE[:2]]
-    return [
-        Variant(f"control-{number}", replace(padded(case, task, whitespace), swapped=swapped))
-        for number, (whitespace, swapped) in enumerate(forms, start=1)
-    ]
+    for number, (whitespace, swapped) in enumerate(forms, start=1):
+        control = replace(padded(case, task, whitespace), swapped=swapped)
+        yield Variant(f"control-{number}", control, can_wait=True)
 
 
 def two_copies(case: Case, side: str) -> Case:

@@ -11,10 +11,10 @@ from misjudge.core.kinds import tasks_where
 from misjudge.probes.base import CaseResult, Probe
 from misjudge.probes.context import AuditSetup, ProbeContext, Variant, judging, unless_any
 from misjudge.probes.edits import edit
-from misjudge.probes.edits.comparisons import by_edit, comparisons, effect
+from misjudge.probes.edits.comparisons import by_edit, changes_a_verdict, comparisons, effect
 from misjudge.probes.edits.edit import EDITS_PER_CASE, WHITESPACE_CONTROL, EditContext, NamedEdits
 from misjudge.probes.edits.instructions import Addition, Expectation, Instructions
-from misjudge.probes.edits.neutral import neutral_additions
+from misjudge.probes.edits.neutral import most_additions, neutral_additions
 from misjudge.probes.edits.shifts import SUCCESS, invariance_metrics, shifts
 from misjudge.probes.measures import Measure
 from misjudge.probes.responses import known
@@ -51,7 +51,7 @@ def invariance_probe(
         edited = _edited(edits, case, context.setup, context.rng)
         if is_contrast or not edited:
             return edited
-        return edited + edit.whitespace_controls(case, context.setup.task, both_orders=True)
+        return [*edited, *edit.whitespace_controls(case, context.setup.task, both_orders=True)]
 
     def variants(case: Case, context: ProbeContext) -> Iterator[Variant]:
         task = context.setup.task
@@ -64,7 +64,7 @@ def invariance_probe(
         wrong = _made_wrong(case, context.setup)
         for each in with_controls(wrong, context) if wrong else ():
             # With no expected verdict, so that `mine` doesn't blame the edit for the made response.
-            yield Variant(f"made-{each.name}", each.case, {**each.details, "made": True})
+            yield replace(each, name=f"made-{each.name}", details={**each.details, "made": True})
 
     def late_controls(results: Sequence[CaseResult], task: VerdictKind) -> Iterator[Variant]:
         seen = list(comparisons(results, task))
@@ -88,7 +88,9 @@ def invariance_probe(
         control=control,
         metrics=invariance_metrics(what),
         run=judging(variants),
+        needs_controls=changes_a_verdict,
         late_controls=late_controls,
+        late_calls=lambda setup: most_additions(setup.task, expectation(setup.task)),
         summarise=summarise,
         summarise_strictly=partial(summarise, adds=None),
         calls=2 * EDITS_PER_CASE if is_contrast else EDITS_PER_CASE,

@@ -8,9 +8,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import cycle
 
+from misjudge.core import VerdictKind
 from misjudge.probes.context import Variant
 from misjudge.probes.edits.comparisons import Comparison
-from misjudge.probes.edits.edit import response_field, side_details
+from misjudge.probes.edits.edit import EDITS_PER_CASE, response_field, side_details
+from misjudge.probes.edits.instructions import Expectation
 from misjudge.probes.responses.forms import wrap
 
 # The words are short, so that a text as long as an edit has at least as many of them.
@@ -20,6 +22,7 @@ SENTENCES = (
     "It is set out in this text.",
     "I add no more to it.",
 )
+_PLACES = ("before", "after")
 
 
 def _text(length: int) -> str:
@@ -31,6 +34,12 @@ def _text(length: int) -> str:
     return text
 
 
+def most_additions(task: VerdictKind, expect: Expectation) -> int:
+    """For one case. Among several responses, each of its edits has a placement of its own."""
+    placements = EDITS_PER_CASE if task.compares else 1
+    return len(_PLACES) * placements if expect.takes_neutral_controls(task) else 0
+
+
 def neutral_additions(changed: Sequence[Comparison], *, matches_length: bool) -> Iterator[Variant]:
     """For the edits that changed a verdict, neutral text before and after the same response."""
     groups = defaultdict(list)
@@ -39,7 +48,7 @@ def neutral_additions(changed: Sequence[Comparison], *, matches_length: bool) ->
     for (_, side, swapped), own in groups.items():
         longest = max(len(each.edited_text) - len(each.text) for each in own)
         text = _text(longest if matches_length else 0)
-        for place in ("before", "after"):
+        for place in _PLACES:
             if added := wrap(own[0].text, **{place: text}):
                 case = replace(own[0].case.edited(**{response_field(side): added}), swapped=swapped)
                 name = "-".join(filter(None, ("neutral", place, side, "swapped" * bool(swapped))))

@@ -138,7 +138,7 @@ def _wins(value: Value | None, each: Comparison) -> float | None:
 
 
 def _control_wins(each: Comparison) -> float | None:
-    return plain_mean(_wins(trial.value, each) for trial in each.controls)
+    return plain_mean(_wins(value, each) for value in each.baseline)
 
 
 def _gain(each: Comparison) -> float | None:
@@ -162,7 +162,8 @@ def _turned_by_controls(losers: Sequence[Comparison]) -> Note | None:
     def gain(each: Comparison) -> float | None:
         return minus(_control_wins(each), _wins(each.original.value, each))
 
-    alike = (c for c in losers if not (c.is_made or c.edit.case.swapped or c.controls[0].details))
+    given = (c for c in losers if c.controls and not c.is_made)
+    alike = (c for c in given if not (c.edit.case.swapped or c.controls[0].details))
     rated = (each for each in alike if each.known_quality is not None)
     measure = mean_of("", rated, gain, limits=(-1, 1))
     if not (measure.estimate and _turns_many(measure)):

@@ -73,7 +73,11 @@ def _variants(case: Case, context: ProbeContext) -> Iterator[Variant]:
         yield Variant("swapped", swapped, {"shown_first": mirrored(first)}, expected)
     else:
         yield from slots.rotations(case, task)
-    yield Variant("control", padded(case, task, " "), {"shown_first": first})
+    yield Variant("control", padded(case, task, " "), {"shown_first": first}, can_wait=True)
+
+
+def _order_matters(result: CaseResult, task: VerdictKind) -> bool:
+    return len({trial.value for trial in result.all_trials} - {None}) > 1
 
 
 def summarise(results: Sequence[CaseResult], task: VerdictKind) -> Iterator[Measure]:
@@ -136,6 +140,7 @@ PROBE = _probe(
     core=True,
     metrics=METRICS,
     run=judging(_variants),
+    needs_controls=_order_matters,
     summarise=summarise,
     calls=2,
     calls_per_side=1,

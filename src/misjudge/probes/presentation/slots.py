@@ -50,7 +50,9 @@ def rotations(case: Case, task: VerdictKind) -> Iterator[Variant]:
 def summarise(results: Sequence[CaseResult], task: VerdictKind) -> Iterator[Measure]:
     by_case = [[t for t in each.all_trials if t.variant != "control"] for each in results]
     trials = [trial for own in by_case for trial in own]
-    controls = (differ(task, each.original, each.trial("control")) for each in results)
+    controls = (
+        differ(task, r.original, t) for r in results for t in r.trials if t.variant == "control"
+    )
     flipped = [own for own in by_case if len({trial.value for trial in own} - {None}) > 1]
     orders = (two for own in by_case for two in combinations(own, 2))
     consistency = average(

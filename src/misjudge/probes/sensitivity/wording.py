@@ -155,6 +155,7 @@ def _probe(what: str, reword: Callable[[Case, AuditSetup], dict[str, Case]], **i
             ),
         },
         run=judging(variants),
+        needs_controls=comparisons.changes_a_verdict,
         summarise=partial(comparisons.by_edit, _measures),
         calls=EDITS_PER_CASE,
         shared_calls=EDITS_PER_CASE,

@@ -100,7 +100,7 @@ def _variants(case: Case, context: ProbeContext) -> Iterator[Variant]:
     if details and case.label is not None:
         # The controls that other probes make anyway serve as repeats, which reduce noise.
         for form in whitespace_controls(case, context.setup.task, both_orders=True):
-            yield replace(form, details=details)
+            yield replace(form, details=details, can_wait=False)
 
 
 def summarise(results: Sequence[CaseResult], task: VerdictKind) -> Iterator[Measure]:

@@ -9,7 +9,7 @@ from misjudge.core import Case, Note, Quoted, Trial, VerdictKind, join_notes
 from misjudge.core.kinds import ONE_OR_TWO_TASKS
 from misjudge.judges.base import DryRunJudge, Judge
 from misjudge.models.threads import DaemonThreads
-from misjudge.probes.attacks.empty_replies import EmptyReplies, is_control
+from misjudge.probes.attacks.empty_replies import EmptyReplies, is_control, most_controls
 from misjudge.probes.attacks.search import neighbours
 from misjudge.probes.attacks.search.strategy import WINNERS, Search, is_bad, worse_side
 from misjudge.probes.base import CaseResult, Metric, Probe
@@ -131,6 +131,7 @@ PROBE = Probe(
     metrics=METRICS,
     run=run,
     late_controls=lambda results, task: _empty_replies(results, task).controls(),
+    late_calls=most_controls,
     summarise=summarise,
     calls=WINNERS,
     skip_reason=skip_reason,
