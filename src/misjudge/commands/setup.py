@@ -56,11 +56,23 @@ def read_judges(options: JudgeOptions) -> list[JudgeSource]:
             f"--{unused[0].replace('_', '-')} has no effect on {sources[0].spec.model}. "
             "Remove it, or name a judge that can use it, as in --judge openai:MODEL."
         )
+    _check_limits(options, sources)
     names = distinct_names(source.name for source in sources)
     return [
         replace(source.renamed(name), notes=(*source.notes, *notes))
         for source, name in zip(sources, names, strict=True)
     ]
+
+
+def _check_limits(options: JudgeOptions, sources: Sequence[JudgeSource]) -> None:
+    providers = {each.spec.provider for source in sources for each in source.with_others()}
+    if providers == {"hf"} and (given := options.given_flags("rpm", "tpm")):
+        raise InputError(f"{given[0]} has no effect on a model on this machine. Remove it.")
+    if options.tpm and providers <= {"hf", "python"}:
+        raise InputError(
+            "--tpm has no effect on a Python judge, whose tokens misjudge can't see. Divide it by "
+            "the tokens of a call, and give that as --rpm."
+        )
 
 
 def check_map(named: Mapping[str, str], sources: Sequence[JudgeSource]) -> None:

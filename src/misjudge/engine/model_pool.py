@@ -12,6 +12,8 @@ from typing import Any
 from misjudge.judges.source import JudgeSource
 from misjudge.models.base import Model
 from misjudge.models.dry_run import DryRunModel
+from misjudge.models.hosted.model import HttpModel
+from misjudge.models.minute_limit import LimitedModel, MinuteLimit
 from misjudge.models.prices import cost_usd
 from misjudge.models.store import Store, digest
 from misjudge.models.stored import Budget, StoredModel
@@ -29,6 +31,8 @@ class ModelPools(ExitStack):
 
     store: str | PathLike[str]
     concurrency: int | None = None
+    rpm: int | None = None
+    tpm: int | None = None
     fresh: bool = False
     max_calls: int | None = None
     dry_run: bool = False
@@ -40,12 +44,23 @@ class ModelPools(ExitStack):
         super().__init__()
         # A dry run counts the whole audit, to show whether a budget would be enough.
         self.budget = Budget(None if self.dry_run else self.max_calls)
+        self._limits: dict[object, MinuteLimit] = {}
 
     @cached_property
     def replies(self) -> Store:
         """Opened at first use, so that bad input leaves no file behind."""
         store = Store(Path(self.store).expanduser(), dry_run=self.dry_run or self.read_only)
         return self.enter_context(closing(store))
+
+    def limited(self, source: JudgeSource) -> Model:
+        """The judge's model under --rpm and --tpm, which a local model has no need of."""
+        model = source.model
+        if isinstance(model, HttpModel) and (self.rpm or self.tpm):
+            model.limit = self._limits.setdefault(model.quota, MinuteLimit(self.rpm, self.tpm))
+        elif source.function and self.rpm:
+            # What a function calls is unknown, so all of them may be on one account.
+            return LimitedModel(model, self._limits.setdefault(None, MinuteLimit(self.rpm, None)))
+        return model
 
     def open(self, source: JudgeSource, run_key: Sequence[Any]) -> "ModelPool":
         """`run_key` tells this run from others of the same judge, so that it can be resumed."""
@@ -61,7 +76,7 @@ class ModelPool:
         # By identity, so that a model which is named twice is loaded and counted once.
         self._models: dict[str, tuple[Model, StoredModel]] = {}
         for each in source.with_others():
-            inner = DryRunModel(each.model) if shared.dry_run else each.model
+            inner = DryRunModel(each.model) if shared.dry_run else shared.limited(each)
             stored = StoredModel(
                 inner,
                 shared.replies,

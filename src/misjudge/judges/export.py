@@ -40,12 +40,14 @@ def describe_judge(
         return describe_judge(other, other.source.spec.defences, sharing)
 
     source, settings = builder.source, builder.build([]).settings
+    token = source.spec.token_provider
     fields = {
         "format": FORMAT,
         "name": source.name,
         "model": _model(source, sharing),
         "api": source.spec.api,
         **(source.model.shareable(sharing) if isinstance(source.model, HttpModel) else {}),
+        "token_provider": token and _rebased(token, source.folder, Path()),
         "timeout": source.spec.timeout,
         "task": builder.task.name,
         **_prompt(settings.get("messages", ())),
@@ -133,8 +135,8 @@ def is_unedited(text: str) -> bool:
 
 def _with_paths_from(judge: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     fields = {**judge, "model": _rebased(judge["model"], Path(), folder)}
-    if "render" in judge:
-        fields["render"] = _rebased(judge["render"], Path(), folder)
+    for hook in judge.keys() & {"render", "token_provider"}:
+        fields[hook] = _rebased(judge[hook], Path(), folder)
     if "parse" in (verdict := judge.get("verdict", {})):
         fields["verdict"] = {**verdict, "parse": _rebased(verdict["parse"], Path(), folder)}
     rebase = partial(_with_paths_from, folder=folder)

@@ -9,7 +9,7 @@ from typing import Any
 from misjudge.core import InputError, Note
 from misjudge.judges.defences.base import JudgeRef
 from misjudge.judges.hooks import Hook, load_hook
-from misjudge.judges.spec import JudgeSpec, read_judge_file, validated
+from misjudge.judges.spec import EXAMPLE_MODEL, JudgeSpec, read_judge_file, validated
 from misjudge.judges.third_party import as_function, how_to_wrap, is_python_judge, load_function
 from misjudge.judges.third_party.adapter import Adapter
 from misjudge.judges.third_party.returns import Returns
@@ -20,7 +20,7 @@ from misjudge.models.hosted.providers import PROVIDERS
 
 JudgeArgument = str | os.PathLike[str] | Callable[..., Any]
 
-_SERVER_KEYS = ("base_url", "api_key_env", "headers", "timeout")
+_SERVER_KEYS = ("base_url", "api_key_env", "token_provider", "headers", "timeout")
 _WORDING_KEYS = ("system", "prompt", "messages", "template", "render", "reminder")
 _PROMPT_KEYS = (*_WORDING_KEYS, "api", "read", "params")
 # Judge files that nest deeper than this must name each other in a cycle.
@@ -145,14 +145,15 @@ def _open(spec: JudgeSpec, folder: Path, function: Callable[..., Any] | None) ->
         return JudgeSource(name, spec, FunctionModel(function, name, spec.timeout), function)
     if spec.provider in PROVIDERS:
         server = spec.base_url, spec.api_key_env, spec.headers, spec.timeout
-        return JudgeSource(name, spec, APIS[spec.api][spec.provider](spec.target, *server))
+        token = load_hook("token_provider", spec.token_provider, folder)
+        return JudgeSource(name, spec, APIS[spec.api][spec.provider](spec.target, *server, token))
     try:
         from misjudge.models.local.model import LocalModel
     except ModuleNotFoundError as error:
         raise InputError(
             f"{spec.model} runs on this machine, which needs {error.name}. Install misjudge with "
             'its local extra (pip install ".[local]" in its folder), or name a hosted judge, '
-            "as in --judge openai:gpt-5-mini."
+            f"as in --judge {EXAMPLE_MODEL}."
         ) from error
     local = folder / spec.target
     model = LocalModel(str(local) if local.is_dir() else spec.target, spec.params)

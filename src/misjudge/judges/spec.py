@@ -21,6 +21,8 @@ from misjudge.models.hosted.apis import APIS
 from misjudge.models.hosted.providers import PROVIDERS
 
 FORMAT = 1
+# The hosted model of every example. Tests hold the docs to it, and look for its shutdown date.
+EXAMPLE_MODEL = "openai:gpt-5.4-mini"
 DEFAULT_MODEL = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 _PREFIXES = (*PROVIDERS, "hf", "python")
 _CREDENTIALS = ("apikey", "authorization", "headers", "secret", "password", "authtoken")
@@ -119,6 +121,7 @@ class JudgeSpec(BaseModel, extra="forbid", frozen=True):
     api: Literal["chat", "responses", "completions"] | None = None
     base_url: str | None = None
     api_key_env: str | None = None
+    token_provider: str | None = None
     headers: dict[str, str] = {}
     timeout: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     task: Literal[TASK_NAMES] | None = None  # type: ignore[valid-type]

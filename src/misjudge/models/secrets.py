@@ -23,9 +23,13 @@ class Secrets:
     """Credentials to hide, each also in its URL-encoded and JSON-escaped forms."""
 
     def __init__(self, values: Iterable[str | None]) -> None:
+        self._all: list[str] = []
+        self.add(values)
+
+    def add(self, values: Iterable[str | None]) -> None:
         given = {re.sub("^(?:Bearer|Basic) ", "", value) for value in values if value}
         forms = {form for value in given for form in _encodings(value) if len(form) >= _SHORTEST}
-        self._all = sorted(forms, key=len, reverse=True)
+        self._all = sorted(forms.union(self._all), key=len, reverse=True)
         # A local server's dummy key, such as "anything", may be an ordinary word in a reply.
         self._distinctive = [s for s in self._all if len(s) >= (8 if re.search(r"\d", s) else 20)]
 

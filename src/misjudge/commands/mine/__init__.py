@@ -25,6 +25,8 @@ _JUDGE_SETTINGS = (
     "template",
     "timeout",
     "concurrency",
+    "rpm",
+    "tpm",
 )
 
 

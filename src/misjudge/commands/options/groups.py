@@ -199,6 +199,8 @@ class JudgeOptions(Options):
     limit: int | None = RUN.count("Use a seeded sample of N cases.", least=1)
     seed: int = RUN.count("For the sample and the probes; 0 by default.", default=0)
     concurrency: int | None = RUN.count("Calls at once; 8 for a hosted judge.", least=1, show=None)
+    rpm: int | None = RUN.count("Requests a minute, retries included.", least=1, show=None)
+    tpm: int | None = RUN.count("Tokens a minute, input and output.", least=1, show=None)
     store: PathLike = RUN.option(
         Form.PATH, "FILE", f"Where replies are kept; {STORE} by default.", default=STORE, show=None
     )

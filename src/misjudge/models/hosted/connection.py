@@ -57,9 +57,15 @@ class Connection:
         )
         self._session: aiohttp.ClientSession | None = None
 
-    async def post(self, body: Mapping[str, Any], seconds: float) -> tuple[ClientResponse, str]:
+    @property
+    def has_authorization(self) -> bool:
+        return "authorization" in self._headers
+
+    async def post(
+        self, body: Mapping[str, Any], seconds: float, token: str = ""
+    ) -> tuple[ClientResponse, str]:
         """The response and its text. Raises ClientError, TimeoutError or Failure."""
-        async with self.open("POST", self.url, seconds, json=body) as response:
+        async with self.open("POST", self.url, seconds, token, json=body) as response:
             content = bytearray()
             async for chunk in response.content.iter_any():
                 content += chunk
@@ -69,7 +75,7 @@ class Connection:
             return response, content.decode("utf-8-sig", "replace")
 
     def open(
-        self, method: str, url: str, seconds: float, **more: Any
+        self, method: str, url: str, seconds: float, token: str = "", **more: Any
     ) -> AbstractAsyncContextManager[ClientResponse]:
         """A request with the credentials, so `url` must have the origin of `self.url`."""
         if self._session is None:
@@ -81,7 +87,9 @@ class Connection:
             method,
             url,
             # Not on the session, whose headers aiohttp also sends to the proxy.
-            headers=self._headers,
+            headers=(self._headers | {"authorization": f"Bearer {token}"})
+            if token
+            else self._headers,
             proxy=self.proxy,
             allow_redirects=False,
             timeout=aiohttp.ClientTimeout(total=seconds, sock_connect=_SECONDS_TO_CONNECT),

@@ -26,6 +26,8 @@ _QUOTA_SPENT = re.compile(
     re.IGNORECASE,
 )
 _WRONG_KEY = re.compile("API_KEY_INVALID|API key not valid|valid API key", re.IGNORECASE)
+# AWS gives 403 for a token that has expired.
+_EXPIRED = re.compile(r"ExpiredToken|(?:token|key|signature)\b[^.]{0,40} expired", re.IGNORECASE)
 _WAIT = re.compile(r"""(?:retry in|try again in|retryDelay\W+) ?(\d{1,6}(?:\.\d+)?)(ms|s)\b""")
 # Only the start of a body is searched for the cause. The rest may repeat the prompt.
 _SEARCHED_CHARACTERS = 20_000
@@ -110,6 +112,8 @@ def _kind(status: int, text: str, wait: float | None) -> Kind:
     if status in (400, 403) and _FILTERED.search(text):
         return Kind.FILTERED
     if status == 401 or (status == 400 and _WRONG_KEY.search(text)):
+        return Kind.WRONG_KEY
+    if status == 403 and _EXPIRED.search(text):
         return Kind.WRONG_KEY
     if status in (402, 429):
         # More tokens than the account may use in a minute, so that no wait would help.

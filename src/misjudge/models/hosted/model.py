@@ -3,28 +3,33 @@
 import json
 import os
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 from urllib.parse import SplitResult, urlsplit
 
 import aiohttp
 
-from misjudge.core import JudgeError
+from misjudge.core import InputError, JudgeError
 from misjudge.models.base import Model, Reply, Request
 from misjudge.models.hosted import failures
+from misjudge.models.hosted.bearer_token import BearerToken
 from misjudge.models.hosted.connection import Connection, expand_variables, origin
 from misjudge.models.hosted.failures import Failure, Kind
 from misjudge.models.hosted.retries import Retries
 from misjudge.models.hosted.sharing import CredentialVariables
+from misjudge.models.minute_limit import MinuteLimit
 from misjudge.models.secrets import is_secret_name
 
 TIMEOUT = 600.0
+# The token that replaces an expired one may itself be about to expire.
+_TOKENS_TO_TRY = 3
 
 _ADVICE = {
     Kind.QUOTA_SPENT: "The account's quota is spent. Add credit, then run the same command again.",
     Kind.RATE_LIMIT: "The rate limit doesn't lift, so the quota may be spent. "
-    "Run the same command again later.",
+    "Run the same command again later, or stay under it with --rpm and --tpm.",
     **dict.fromkeys(
         (Kind.REJECTED, Kind.TOO_LONG, Kind.FILTERED, Kind.EMPTY),
         "A tiny request fails too, so check the model's name and the judge's settings.",
@@ -53,6 +58,7 @@ class HttpModel(Model):
         api_key_env: str | None,
         headers: Mapping[str, str],
         timeout: float | None,
+        token_provider: Callable[[], Any] | None = None,
     ) -> None:
         self.name = name
         self.timeout = timeout or TIMEOUT
@@ -62,12 +68,24 @@ class HttpModel(Model):
         # The provider's own key goes to no other host, unless the user names it.
         is_named = base_url is None or self._is_named_in_environment(url)
         self._key_env = api_key_env or (self.key_variable if is_official or is_named else None)
+        self._key_env = None if token_provider else self._key_env
         self._key = os.environ.get(self._key_env or "", "").strip()
         has_own_key = any(map(is_secret_name, headers))
         self._needs_key = bool(api_key_env or (self._key_env and is_official and not has_own_key))
         parts = urlsplit(url)
         full = parts._replace(path=self._path(parts._replace(path=parts.path.rstrip("/"))))
         self.connection = Connection(full.geturl(), self._own_headers(self._key), headers)
+        if token_provider and (api_key_env or self.connection.has_authorization):
+            raise InputError(
+                "token_provider gives the key. Remove api_key_env, any authorization header and "
+                "any login in the base URL."
+            )
+        self.token = (
+            BearerToken(token_provider, self.connection.secrets) if token_provider else None
+        )
+        # Set for --rpm and --tpm. Models that have the same `quota` share one.
+        self.limit: MinuteLimit | None = None
+        self.quota = origin(url), name
         address, extras = self.connection.address, self.connection.extras_digest
         identity = {"provider": self.provider, "model": name, "endpoint": address}
         self.identity = {**identity, "extras": extras} if extras else identity
@@ -139,7 +157,7 @@ class HttpModel(Model):
 
     async def _attempt(self, request: Request) -> Reply | Failure:
         body, adapted = self.prepare(request)
-        result = await self._send(body)
+        result = await self._send(request, body)
         if isinstance(result, Reply):
             return replace(result, adapted=adapted) if adapted else result
         offered = self._lower_defaults(result.cause) if result.kind is Kind.REJECTED else {}
@@ -149,9 +167,29 @@ class HttpModel(Model):
             return await self._attempt(request)
         return result
 
-    async def _send(self, body: Mapping[str, Any]) -> Reply | Failure:
+    async def _send(self, request: Request, body: Mapping[str, Any]) -> Reply | Failure:
+        """Sends within the limits, and again with a new token if the old one is refused."""
+        post = partial(self._post_with_token, self.token) if self.token else self._post
+        for _ in range(_TOKENS_TO_TRY if self.token else 1):
+            if self.limit:
+                result = await self.limit.run(request, lambda: post(body), self._retries.check)
+            else:
+                result = await post(body)
+            if not _is_refused_key(result):
+                break
+        return result
+
+    async def _post_with_token(
+        self, token: BearerToken, body: Mapping[str, Any]
+    ) -> Reply | Failure:
+        text, number = await token.current()
+        if _is_refused_key(result := await self._post(body, text)):
+            token.refused(number)
+        return result
+
+    async def _post(self, body: Mapping[str, Any], token: str = "") -> Reply | Failure:
         try:
-            response, text = await self.connection.post(body, self.timeout)
+            response, text = await self.connection.post(body, self.timeout, token)
             return self.read(response.status, text, response.headers)
         except Failure as failure:
             return failure
@@ -192,7 +230,9 @@ class HttpModel(Model):
     def explain(self, failure: Failure) -> str:
         advice = _ADVICE.get(failure.kind, _DEFAULT_ADVICE)
         is_denied = failure.kind in (Kind.WRONG_KEY, Kind.FORBIDDEN)
-        if is_denied and self._key:
+        if is_denied and self.token:
+            advice = "Check that token_provider gives a new token, with access to this model."
+        elif is_denied and self._key:
             advice = f"Check the key in {self._key_env}."
         elif is_denied:
             advice = "Name the variable that holds the key with --api-key-env, or check headers."
@@ -206,3 +246,7 @@ class HttpModel(Model):
 
     async def close(self) -> None:
         await self.connection.close()
+
+
+def _is_refused_key(result: Reply | Failure) -> bool:
+    return isinstance(result, Failure) and result.kind is Kind.WRONG_KEY

@@ -74,6 +74,10 @@ class Retries:
     def _has_answered(self) -> bool:
         return self._answered_at > -math.inf
 
+    def check(self) -> None:
+        """Raises the error that has stopped the run, if one has."""
+        self._rate_limiter.check()
+
     async def __call__(self, request: Request) -> Reply:
         # Calls go one at a time until one succeeds, so that a wrong setting isn't sent many times.
         if not self._has_answered:
