@@ -121,7 +121,9 @@ class ModelPool:
         if self._dry_run:
             calls |= {"sent": 0, "planned": self.sent}
         costs = [
-            cost_usd(stored.identity, usage.sent, usage.input_tokens, usage.output_tokens)
+            cost_usd(
+                stored.identity, usage.sent, usage.input_tokens, usage.output_tokens, usage.cached
+            )
             for stored, usage in zip(self._stored, usages, strict=True)
         ]
         oldest = min((usage.oldest_reused for usage in usages if usage.oldest_reused), default=None)

@@ -1,7 +1,7 @@
 """Wraps a Model so that each distinct request is sent once, within the budget, and stored."""
 
 import asyncio
-from collections import OrderedDict, deque
+from collections import Counter, OrderedDict, deque
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -38,12 +38,14 @@ class Usage:
     reused: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
+    cached: Counter[str] = field(default_factory=Counter)
     oldest_reused: float | None = None
     adapted: dict[str, int] = field(default_factory=dict)
 
     def add(self, reply: Reply) -> None:
         self.input_tokens += reply.input_tokens
         self.output_tokens += reply.output_tokens
+        self.cached.update(reply.cached)
         self.adapted |= reply.adapted
 
 

@@ -23,7 +23,7 @@ LONGEST_WAIT = 120.0
 
 # A server that fails a fifth of its requests fails ten tries once in ten million calls.
 # Empty and late replies may be paid for, so they get fewer tries. A rate limit has a time limit.
-_TRIES = {
+TRIES = {
     **dict.fromkeys((Kind.TRANSIENT, Kind.UNREACHABLE, Kind.CONTEXT_FULL), 10),
     **dict.fromkeys((Kind.EMPTY, Kind.TIMEOUT), 5),
     Kind.RATE_LIMIT: math.inf,
@@ -38,8 +38,8 @@ _HEALTH_CHECK_AFTER = {
     Kind.UNREACHABLE: (2, 4),
     Kind.TIMEOUT: (1, 1),
 }
-_FATAL = {Kind.WRONG_KEY, Kind.NOT_FOUND, Kind.REDIRECTED, Kind.QUOTA_SPENT}
-_FATAL |= {Kind.UNTRUSTED, Kind.PROXY_LOGIN}
+FATAL = {Kind.WRONG_KEY, Kind.NOT_FOUND, Kind.REDIRECTED, Kind.QUOTA_SPENT}
+FATAL |= {Kind.UNTRUSTED, Kind.PROXY_LOGIN}
 OUTCOMES: dict[Kind, Outcome] = {
     Kind.TOO_LONG: "too_long",
     Kind.CONTEXT_FULL: "too_long",
@@ -94,7 +94,7 @@ class Retries:
                 streak, since = Counter(), time.monotonic()
             failures[kind := result.kind] += 1
             streak[kind] += 1
-            is_last = failures[kind] >= _TRIES.get(kind, 1)
+            is_last = failures[kind] >= TRIES.get(kind, 1)
             if kind in _HEALTH_CHECK_AFTER and (
                 is_last or streak[kind] >= _HEALTH_CHECK_AFTER[kind][self._has_answered]
             ):
@@ -129,7 +129,7 @@ class Retries:
                 result = await self._try(tiny)
                 if isinstance(result, Reply) or result.kind is Kind.RATE_LIMIT:
                     return
-                is_final = result.kind not in _TRIES or result.kind is Kind.TIMEOUT
+                is_final = result.kind not in TRIES or result.kind is Kind.TIMEOUT
                 if (is_final or tries == _HEALTH_CHECK_TRIES) and self._answered_at < since:
                     hint = _IMAGE_HINT * (has_image and result.kind is not Kind.UNREACHABLE)
                     raise self._stop_run(replace(result, cause=result.cause.rstrip(".") + hint))
@@ -141,7 +141,7 @@ class Retries:
             if isinstance(result, Reply):
                 self._answered_at = time.monotonic()
                 self._rate_limiter.succeeded()
-            elif result.kind in _FATAL or (result.wait or 0) > LONGEST_WAIT:
+            elif result.kind in FATAL or (result.wait or 0) > LONGEST_WAIT:
                 raise self._stop_run(result)
             elif result.kind is Kind.RATE_LIMIT:
                 self._slow_down(result, started)
