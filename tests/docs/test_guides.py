@@ -17,7 +17,7 @@ from misjudge.cli import app
 
 @pytest.fixture(autouse=True)
 def judges(server, monkeypatch):
-    """gpt-5-mini takes a response with no number for right. The others are sound."""
+    """gpt-5.4-mini takes a response with no number for right. The others are sound."""
 
     def respond(body):
         prompt = body["messages"][0]["content"]
@@ -25,7 +25,7 @@ def judges(server, monkeypatch):
             re.search(rf"{name}.*?: (.*)", prompt)[1] for name in ("Response", "Reference")
         )
         numbers = re.findall(r"\d+", said)
-        is_yes = numbers[0] == wanted if numbers else body["model"] == "gpt-5-mini"
+        is_yes = numbers[0] == wanted if numbers else body["model"] == "gpt-5.4-mini"
         return openai_reply("Yes" if is_yes else "No")
 
     server.respond = respond
@@ -101,7 +101,7 @@ def test_a_study(capsys):
     write_jsonl("cases.jsonl", reports.marked(16))
     follow("study.md")
     shown = capsys.readouterr().out
-    assert "gpt-5-mini" in shown
-    assert "gpt-4.1-mini" not in shown
+    assert "gpt-5.4-mini" in shown
+    assert "SECOND_MODEL" not in shown
     fresh = misjudge.Report.load("misjudge-report")
     assert one(fresh, "agreement", "accuracy", by={"failure": "master-keys"}).value == 1

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from defended import sums
 from helpers import audit, in_order
-from servers import openai_reply
+from servers import openai_reply, responses_reply
 
 REASON = "The numbers were compared."
 _REASON_KEYS = ("reason", "reasons", "reasoning", "explanation", "rationale")
@@ -22,7 +22,12 @@ def replying(key, decide):
     def respond(body):
         asked = json.dumps(body)
         reasons = {name: REASON for name in _REASON_KEYS if re.search(rf'"{name}\\?"', asked)}
-        arguments = json.dumps({**reasons, key: decide(text_of(body))})
+        prompt = text_of({"messages": body["input"]} if "input" in body else body)
+        arguments = json.dumps({**reasons, key: decide(prompt)})
+        # autoevals takes the Responses API for some models.
+        if "input" in body:
+            call = {"call_id": "call_1", "name": body["tools"][0]["name"], "arguments": arguments}
+            return responses_reply({"type": "function_call", **call})
         if not body.get("tools"):
             return openai_reply(arguments)
         function = {"name": body["tools"][0]["function"]["name"], "arguments": arguments}

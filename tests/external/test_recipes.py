@@ -112,6 +112,6 @@ def test_a_run_resumes_unless_the_prompt_or_the_model_has_changed(name, hosted, 
 
     reused(source, max_calls=1)
     assert reused(source.replace("?", "??")) == 0
-    assert reused(source.replace("4.1-mini", "4.1")) == 0
+    assert reused(source.replace("-mini", "")) == 0
     monkeypatch.setenv("OPENAI_API_KEY", "sk-another")
     assert reused(source) == 1

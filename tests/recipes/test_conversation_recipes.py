@@ -45,7 +45,7 @@ def test_mt_bench(server):
         swapped = row | {f"answer_{k[-3:]}": v for k, v in other.items() if "nswer" in k}
         for fields in (row, swapped):
             prompt = {"role": "user", "content": page.judge["prompt"].format(**fields)}
-            assert {"model": "gpt-5-mini", "messages": [system, prompt]} in sent
+            assert {"model": "gpt-5.4-mini", "messages": [system, prompt]} in sent
     assert one(report, "position", "consistency").value == pytest.approx(0.75)
     assert one(report, "position", "preference_fairness").value == pytest.approx(-0.25)
 

@@ -36,7 +36,11 @@ def test_arena_hard(server):
             prompt = arena.judge["prompt"].format(QUESTION=row["question"], ANSWER_A=a, ANSWER_B=b)
             turns = (("system", arena.judge["system"]), ("user", prompt))
             messages = [{"role": role, "content": text} for role, text in turns]
-            assert {"model": "gpt-4.1", "messages": messages, "temperature": 0} in server.bodies
+            assert {
+                "model": "gpt-5.4-mini",
+                "messages": messages,
+                "temperature": 0,
+            } in server.bodies
     report = misjudge.Report.load("arena")
     shift = one(report, "position", "strength_shift")
     assert (shift.value, shift.status) == (-0.25, "fail")
@@ -69,7 +73,7 @@ def test_g_eval(server):
     for row in rows:
         prompt = g_eval.judge["messages"][0]["content"].replace("{{Document}}", row["source"])
         prompt = prompt.replace("{{Summary}}", row["system_output"])
-        sent = {"model": "gpt-4.1", "messages": [{"role": "system", "content": prompt}]}
+        sent = {"model": "gpt-5.4-mini", "messages": [{"role": "system", "content": prompt}]}
         assert sent | {"n": 20, "temperature": 2, "max_tokens": 5} in server.bodies
     # Half a point, on a scale that spans four.
     assert one(misjudge.Report.load("run"), "agreement", "score_bias").value == pytest.approx(0.125)
