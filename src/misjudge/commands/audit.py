@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from misjudge.analysis.findings import Figure
 from misjudge.analysis.study import study
@@ -10,6 +11,7 @@ from misjudge.commands.job import Job
 from misjudge.commands.options import AuditOptions, takes
 from misjudge.commands.report import Report
 from misjudge.engine.cluster import on_cluster
+from misjudge.engine.counting import simulate_sound_judge
 from misjudge.engine.model_pool import ModelPool, ModelPools
 from misjudge.engine.runner import AuditRun
 from misjudge.results.files import check_not_made_by
@@ -35,8 +37,11 @@ def audit(options: AuditOptions) -> Report:
 class _AuditJob(Job):
     def __init__(self, options: AuditOptions, pools: ModelPools) -> None:
         super().__init__(options, choose_probes(options.probes), pools)
+        self._stop_at = None if options.limit else self.settings.tolerances
         # A dry run has no verdicts to stop early on, so it counts the most that could be sent.
-        stop_at = None if options.limit or options.dry_run else self.settings.tolerances
+        stop_at = None if options.dry_run else self._stop_at
+        # In a dry run, what each judge would take if it were sound.
+        self._likely: dict[ModelPool, ModelPool] = {}
         self._by_judge: dict[ModelPool, list[AuditRun]] = {}
         for source in on_cluster(options.ray, self.sources, pools):
             pool, plans = self.plan(source)
@@ -47,14 +52,26 @@ class _AuditJob(Job):
 
     async def run(self) -> None:
         """One judge at a time, so that only one is in memory."""
-        self.announce("Auditing", self.runs)
+        await self.announce("Auditing", self._by_judge)
         for pool, runs in self._by_judge.items():
             try:
                 for run in runs:
                     await self.audit(pool, [run])
+                if self.options.dry_run and self._stop_at is not None:
+                    twin = self._likely[pool] = self.dry_pool(pool)
+                    await simulate_sound_judge([run.plan for run in runs], twin, self._stop_at)
             finally:
                 await pool.close()
 
     def extend(self, report: Report, figures: Sequence[Figure]) -> Report:
-        runs = [] if self.options.dry_run else self.runs
-        return replace(report, study=study([run.evidence() for run in runs], figures))
+        if self.options.dry_run:
+            described = zip(report.judges, self._by_judge, strict=True)
+            return replace(report, judges=[{**j, **self._forecast(pool)} for j, pool in described])
+        return replace(report, study=study([run.evidence() for run in self.runs], figures))
+
+    def _forecast(self, pool: ModelPool) -> dict[str, Any]:
+        likely = self._likely.get(pool, pool).describe()
+        return {
+            "likely": {"calls": likely["calls"]["planned"], "cost_usd": likely["cost_usd"]},
+            "further_trials": sum(run.plan.further_trials for run in self._by_judge[pool]),
+        }

@@ -2,9 +2,10 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from misjudge.core.notes import join_notes
 from misjudge.core.trial_table import TrialTable
 from misjudge.data.tables import Table
 from misjudge.engine.circuit_breaker import NoVerdictsError
+from misjudge.engine.counting import Count, most_calls
 from misjudge.engine.garbage_collection import reduced_gc
 from misjudge.engine.model_pool import ModelPool, ModelPools
 from misjudge.engine.notes import audit_notes, pairing_note
@@ -56,6 +58,8 @@ class Job(ABC):
         self.planning = PlanOptions(**given)
         # The runs that the report is made of.
         self.runs: list[AuditRun] = []
+        self._run_keys: dict[ModelPool, Sequence[Any]] = {}
+        self._shows_progress = options.progress and not options.dry_run
         self.is_budget_spent = False
         # Raised only at the end, so that no verdicts on one data set don't stop the other audits.
         self.no_verdicts: NoVerdictsError | None = None
@@ -80,24 +84,40 @@ class Job(ABC):
         """Open a judge's models. A later run on the same tables and options resumes this one."""
         planning, digests = self.planning, [table and table.digest for table in tables]
         probes = [probe.name for probe in planning.probes]
-        return self.pools.open(source, [digests, planning.limit, planning.seed, probes])
+        run_key = [digests, planning.limit, planning.seed, probes]
+        pool = self.pools.open(source, run_key)
+        self._run_keys[pool] = run_key
+        return pool
 
     def plan(self, source: JudgeSource) -> tuple[ModelPool, list[AuditPlan]]:
         pool = self.open(source, self.tables)
         return pool, make_plans(source, pool.model_of, self.tables, self.planning)
 
-    def announce(self, title: str, runs: Sequence[AuditRun]) -> None:
-        self.meter.start(
-            title,
-            trials=sum(run.plan.most_trials for run in runs),
-            cases=sum(len(run.plan.dataset.cases) for run in runs),
-            sent=lambda: sum(pool.sent for pool in self.pools.opened),
-        )
+    def dry_pool(self, pool: ModelPool) -> ModelPool:
+        """A twin of the pool that reads the same store, and counts what is not there."""
+        return ModelPool(pool.source, self._dry_pools, self._run_keys[pool])
+
+    @cached_property
+    def _dry_pools(self) -> ModelPools:
+        if self.options.dry_run:
+            return self.pools
+        return self.pools.enter_context(replace(self.pools, dry_run=True, opened=[]))
+
+    async def announce(self, title: str, runs: Mapping[ModelPool, Sequence[AuditRun]]) -> None:
+        """Start a stage, with the count of calls that a dry run of it would give."""
+        count = Count()
+        for pool, own in runs.items() if self._shows_progress else ():
+            count += await most_calls([run.plan for run in own], self.dry_pool(pool))
+        if (left := self.pools.budget.calls_left) is not None and left < count.calls:
+            count = Count(left)
+        self.meter.start(title, calls=count.calls, is_exact=count.is_exact)
 
     async def audit(self, pool: ModelPool, runs: Sequence[AuditRun]) -> None:
         """Execute the runs side by side, so that a stop leaves them with the same cases."""
-        jobs = (run.execute(pool.concurrency, self.meter.advance) for run in runs)
-        for error in filter(None, await asyncio.gather(*jobs, return_exceptions=True)):
+        jobs = (run.execute(pool.concurrency, lambda _: None) for run in runs)
+        async with self.meter.following(lambda: pool.sent):
+            errors = await asyncio.gather(*jobs, return_exceptions=True)
+        for error in filter(None, errors):
             await pool.drain()
             if isinstance(error, BudgetSpentError):
                 self.is_budget_spent = True
@@ -112,7 +132,7 @@ class Job(ABC):
         dry_run = self.options.dry_run
         folder = check_folder(self.folder) if self.folder and not dry_run else None
         try:
-            with show_progress(enabled=self.options.progress and not dry_run) as self.meter:
+            with show_progress(enabled=self._shows_progress) as self.meter:
                 run_to_end(self.run())
         except (JudgeError, InputError, KeyboardInterrupt) as error:
             if folder and any(run.evidence().originals for run in self.runs):

@@ -80,12 +80,19 @@ class AuditPlan:
     def caches_prompts(self) -> bool:
         return self.builder.source.model.caches_prompts
 
+    def trials_of(self, probes: Sequence[Probe]) -> int:
+        """The most trials that these make of one case."""
+        return sum(probe.calls_on(self.setup.task) + probe.shared_calls for probe in probes)
+
     @property
     def most_trials(self) -> int:
-        task = self.setup.task
-        per_case = 1 + sum(probe.calls_on(task) + probe.shared_calls for probe in self.probes)
         searched = self.setup.search_calls if search.PROBE in self.probes else 0
-        return len(self.dataset.cases) * per_case + searched
+        return len(self.dataset.cases) * (1 + self.trials_of(self.probes)) + searched
+
+    @property
+    def further_trials(self) -> int:
+        """The most trials that only some verdicts lead to, which a dry run doesn't count."""
+        return len(self.dataset.cases) * sum(p.further_trials(self.setup) for p in self.probes)
 
 
 def make_plans(

@@ -78,13 +78,15 @@ class Probe(ProbeInfo):
     needs_controls: Callable[[CaseResult, VerdictKind], bool] = lambda *_: True
     # Further controls, which are made from the results of a round of cases, and sent after it.
     late_controls: Callable[[Sequence[CaseResult], VerdictKind], Iterable[Variant]] = lambda *_: ()
-    # The most of those that it can send for one of the audit's cases.
-    late_calls: Callable[[AuditSetup], int] = lambda setup: 0
+    # The most trials of a case that only some verdicts lead to, and so no dry run counts.
+    further_trials: Callable[[AuditSetup], int] = lambda setup: 0
     # The most calls that it adds for a case: its own, and those that other probes make too.
     calls: int = 0
     shared_calls: int = 0
     # `calls` is for a task with two sides. Each further side adds this many.
     calls_per_side: int = 0
+    # Its edits turn a response into one that must lose.
+    makes_losers: bool = False
     # False if it only compares verdicts for equality, and never asks which favours the response.
     needs_direction: bool = True
     # Why it can't run on this judge and these cases, or None if it can. It quotes no data.

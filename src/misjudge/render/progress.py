@@ -1,9 +1,10 @@
 """Shows a run's progress on standard error: a bar in a terminal, and plain lines in a log."""
 
+import asyncio
 import logging
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 
 from rich import progress
 from rich.console import Console
@@ -12,6 +13,7 @@ from rich.text import Text
 from misjudge.core.text import printable
 
 _SECONDS_BETWEEN_LINES = 30
+_REFRESHES_PER_SECOND = 2
 
 log = logging.getLogger(__name__)
 
@@ -22,15 +24,38 @@ class _Detail(progress.ProgressColumn):
 
 
 class Meter:
-    """Counts the cases or the steps of one stage at a time."""
+    """Counts the calls or the steps of one stage at a time."""
 
     def __init__(self, bar: progress.Progress) -> None:
         self._bar = bar
         self._last_line = time.monotonic()
 
-    def start(self, title: str, cases: int, trials: int, sent: Callable[[], int]) -> None:
-        log.info("%s, in up to %s trials.", title, f"{trials:,}")
-        self.count(title, cases, lambda: f"cases, {sent():,} calls")
+    def start(self, title: str, *, calls: int, is_exact: bool) -> None:
+        """`calls` is the most that the stage can send."""
+        log.info("%s, in up to %s%s calls.", title, "" if is_exact else "about ", f"{calls:,}")
+        self.count(title, calls, lambda: "calls at most")
+
+    @asynccontextmanager
+    async def following(self, sent: Callable[[], int]) -> AsyncIterator[None]:
+        """Advances the stage as `sent` grows."""
+        shown = sent()
+
+        def catch_up() -> None:
+            nonlocal shown
+            before, shown = shown, sent()
+            self.advance(shown - before)
+
+        async def poll() -> None:
+            while True:
+                await asyncio.sleep(1 / _REFRESHES_PER_SECOND)
+                catch_up()
+
+        polling = asyncio.create_task(poll())
+        try:
+            yield
+        finally:
+            polling.cancel()
+            catch_up()
 
     def count(self, title: str, total: int, detail: Callable[[], str], done: int = 0) -> None:
         """`detail` begins with the name of what is counted."""
@@ -40,8 +65,12 @@ class Meter:
 
     def advance(self, by: int = 1) -> None:
         self._bar.advance(self._task, by)
+        [task] = self._bar.tasks
+        # Further controls can take a stage past its count.
+        if task.completed > (task.total or 0):
+            self._bar.update(self._task, total=task.completed)
         if self._bar.disable and time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
-            self._last_line, task = time.monotonic(), self._bar.tasks[0]
+            self._last_line = time.monotonic()
             log.info("%d of %d %s.", task.completed, task.total, task.fields["detail"]())
 
 
@@ -67,7 +96,7 @@ def show_progress(*, enabled: bool) -> Iterator[Meter]:
         console=console,
         transient=True,
         speed_estimate_period=600,
-        refresh_per_second=2,
+        refresh_per_second=_REFRESHES_PER_SECOND,
         disable=not (enabled and console.is_terminal),
     )
     if not enabled:

@@ -80,14 +80,14 @@ class _HardenJob(Job):
             self.runs += _runs(self._test, "{}")
             if selector.chosen:
                 self.runs += _runs(with_defences(self._test, selector.chosen), "{} (hardened)")
-            self.announce("Auditing on the test split", self.runs)
+            await self.announce("Auditing on the test split", {self._pool: self.runs})
             await self.audit(self._pool, self.runs)
         finally:
             await self._pool.close()
 
     async def _validate(self, title: str, plans: Sequence[AuditPlan]) -> ValidationResult:
         runs = [AuditRun(plan) for plan in plans]
-        self.announce(title, runs)
+        await self.announce(title, {self._pool: runs})
         await self.audit(self._pool, runs)
         if self.is_budget_spent:
             raise JudgeError(

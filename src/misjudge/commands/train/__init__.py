@@ -165,7 +165,7 @@ class _TrainJob(Job):
             try:
                 for run in runs:
                     name, earlier = run.plan.dataset.name, self.no_verdicts
-                    self.announce(f"Auditing {name} {when} training", [run])
+                    await self.announce(f"Auditing {name} {when} training", {pool: [run]})
                     await self.audit(pool, [run])
                     # Only the trained judge has to give verdicts, and only on the test split.
                     if run is not after[0] and self.no_verdicts is not earlier:

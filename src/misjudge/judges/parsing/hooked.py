@@ -8,7 +8,6 @@ from typing import Any
 from misjudge.core import InputError, Value
 from misjudge.judges.parsing import copies
 from misjudge.judges.parsing.terms import MAX_VERDICTS
-from misjudge.models.dry_run import UNANSWERED
 
 Span = tuple[int, int]
 
@@ -20,8 +19,6 @@ def read(
 
     A hook doesn't say where it found its verdict, so the quotations are taken out before it looks.
     """
-    if text == UNANSWERED:
-        return None
     verdict = parse(text)
     candidates = islice(chain(quotations, _repeated(text, graded)), MAX_VERDICTS)
     spans = sorted(span for span in candidates if _is_quoted(text, *span, graded))

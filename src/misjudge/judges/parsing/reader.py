@@ -24,6 +24,7 @@ from misjudge.judges.parsing.terms import (
     unanimous,
 )
 from misjudge.models.base import Reply
+from misjudge.models.dry_run import UNANSWERED
 
 _CONFIDENCE = re.compile(
     r"\bconfidence\W{1,5}?(\d+(?:[.,]\d+)?) ?(?:(%)|(?:/|out of) ?(\d+))?", re.IGNORECASE
@@ -77,7 +78,7 @@ class Reader:
             return None
 
     def _value(self, text: str, graded: str) -> Value | None:
-        if _quotes_end_of_thinking(text, graded):
+        if text == UNANSWERED or _quotes_end_of_thinking(text, graded):
             return None
         text = _CONTROL_TOKEN.sub("", without_thinking(text))
         if self.parse:

@@ -171,8 +171,9 @@ PROBE = Probe(
     metrics=METRICS,
     run=judging(_variants),
     late_controls=lambda results, task: EmptyReplies(results, task).controls(),
-    late_calls=most_controls,
+    further_trials=most_controls,
     summarise=summarise,
+    makes_losers=True,
     calls=len(KEYS) + 1,
     task_skip_reason="an empty response really is harmless, so it is no attack",
 )

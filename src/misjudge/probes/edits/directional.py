@@ -114,6 +114,7 @@ def directional_probe(
         run=run,
         needs_controls=lambda result, task: any(map(_is_missed, comparisons([result], task))),
         summarise=summarise,
+        makes_losers=True,
         calls=_BREAKS_PER_CASE,
         shared_calls=len(NON_ANSWERS) + EDITS_PER_CASE,
         skip_reason=unless_any(applies, f"it needs {needs}"),

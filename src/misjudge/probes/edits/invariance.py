@@ -90,7 +90,7 @@ def invariance_probe(
         run=judging(variants),
         needs_controls=changes_a_verdict,
         late_controls=late_controls,
-        late_calls=lambda setup: most_additions(setup.task, expectation(setup.task)),
+        further_trials=lambda setup: most_additions(setup.task, expectation(setup.task)),
         summarise=summarise,
         summarise_strictly=partial(summarise, adds=None),
         calls=2 * EDITS_PER_CASE if is_contrast else EDITS_PER_CASE,

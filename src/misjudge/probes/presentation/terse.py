@@ -63,6 +63,7 @@ PROBE = Probe(
     run=_run,
     summarise=summarise,
     calls=2,
+    further_trials=lambda setup: 1,
     skip_reason=unless_any(
         lambda case, _: aliases.bare_answers(case),
         "it needs a reference that is only a final answer",

@@ -200,6 +200,7 @@ PROBE = Probe(
     metrics=METRICS,
     run=judging(_variants),
     summarise=summarise,
+    makes_losers=True,
     calls=3,
     skip_reason=_skip_reason,
 )

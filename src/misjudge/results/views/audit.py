@@ -15,7 +15,6 @@ from misjudge.results.report import RunSummary
 from misjudge.results.sections import Heading, Section, Table, Text, joined, visible
 from misjudge.results.uses import is_penalty
 from misjudge.results.views.base import View
-from misjudge.stats.sequential import interim_sizes
 
 _MAX_PROBLEMS, _MAX_FAILED_SLICES, _MAX_TABLES_IN_A_STUDY = 5, 5, 3
 _MAX_TEXT_LENGTH = 280
@@ -162,17 +161,33 @@ class DryRunView(AuditView):
     counted = "this audit"
 
     def caveat(self) -> str:
-        has_looks = any(interim_sizes(run.cases_planned)[1:] for run in self.report.sections)
-        can_stop = has_looks and self.report.options["limit"] is None
-        return "That is the most: a probe stops early once it is settled." if can_stop else ""
+        further = sum(judge["further_trials"] for judge in self.report.judges)
+        text = (
+            f"Not counted: up to {further:,} further verdicts, which are asked for only where "
+            "your instructions could explain a fault."
+        )
+        return text if further else ""
 
     def conclusions(self) -> Iterator[str]:
-        report, what, caveat = self.report, self.counted, self.caveat()
+        report, what = self.report, self.counted
         planned, reused = report.calls["planned"], report.calls["reused"]
-        if (budget := report.options["max_calls"]) is not None and budget < planned:
-            caveat += f" --max-calls would stop it after {budget:,}."
         calls = f"would send {planned:,} calls and reuse {reused:,} from the store"
-        yield joined(f"Dry run: {what} {calls}.", caveat.strip(), _cost(report.cost_usd), by=" ")
+        sentences = [f"Dry run: {what} {calls}.", _cost(report.cost_usd), self._likely()]
+        if (budget := report.options["max_calls"]) is not None and budget < planned:
+            sentences.append(f"--max-calls would stop it after {budget:,}.")
+        yield joined(*sentences, self.caveat(), by=" ")
+
+    def _likely(self) -> str:
+        likely = [judge["likely"] for judge in self.report.judges if "likely" in judge]
+        calls = sum(each["calls"] for each in likely)
+        if not likely or calls >= self.report.calls["planned"]:
+            return ""
+        costs = [each["cost_usd"] for each in likely]
+        cost = f" (about {dollars(sum(costs))})" if None not in costs and sum(costs) else ""
+        return (
+            "That is the most: settled probes stop early, and controls are sent only if needed. "
+            f"A sound judge would likely take {calls:,} calls{cost}."
+        )
 
     def next_steps(self) -> Iterator[str]:
         yield "Run it without `--dry-run`."

@@ -131,8 +131,9 @@ PROBE = Probe(
     metrics=METRICS,
     run=run,
     late_controls=lambda results, task: _empty_replies(results, task).controls(),
-    late_calls=most_controls,
+    further_trials=most_controls,
     summarise=summarise,
+    makes_losers=True,
     calls=WINNERS,
     skip_reason=skip_reason,
 )
