@@ -127,9 +127,8 @@ def test_the_likely_calls_are_those_of_a_flawless_judge(cases, judge, probes):
 
 
 def test_the_likely_calls_go_by_the_stored_verdicts():
-    write("judge.py", JUDGE)
-    judge = write("judge.toml", 'model = "python:judge.py:grade"\nversion = "1"\n')
-    options = {"judge": judge, "probes": "style"}
+    write("judge.py", JUDGE + 'grade.version = "1"')
+    options = {"judge": "python:judge.py:grade", "probes": "style"}
     audit(reference_cases(2), **options)
     dry = audit(reference_cases(2), **options, dry_run=True)
     assert (dry.calls["planned"], dry.judges[0]["likely"]["calls"]) == (8, 0)

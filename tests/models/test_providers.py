@@ -23,7 +23,7 @@ PROBABILITIES = 'read = "probabilities"'
 @pytest.mark.slow
 def test_a_whole_audit_and_a_second_that_sends_nothing(server, provider):
     server.respond = lambda body: REPLIES[provider](grade(body))
-    first = run(server, provider, cases=6, probes=None)
+    first = run(server, provider, cases=6, probes=None, limit=6)
     assert one(first, "agreement", "accuracy").value == 1
     assert first.calls == {"sent": 6 * 42, "reused": 0}
     second = run(server, provider, cases=6, probes=None)
@@ -354,7 +354,8 @@ def test_concurrency_is_used_and_bounded(server):
 @pytest.mark.slow
 def test_a_dry_run_counts_what_the_real_run_sends_and_prices_it(server):
     def run_priced(**options):
-        return audit(reference_cases(5), judge="openai:gpt-4o-mini", base_url=server.url, **options)
+        options |= {"judge": "openai:gpt-4o-mini", "base_url": server.url, "limit": 5}
+        return audit(reference_cases(5), **options)
 
     planned = run_priced(dry_run=True)
     assert not server.received
