@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from misjudge.probes.edits.custom import Expect as Expect
     from misjudge.probes.edits.custom import edit_probe as edit_probe
 else:
+    from misjudge.engine.garbage_collection import reduced_gc
+
     # Imported on first use, so that `misjudge --help` answers at once.
     _COMMANDS = ("analyze", "audit", "compare", "correct", "harden", "mine", "sample", "train")
     _MODULES = {
@@ -38,7 +40,8 @@ else:
     def __getattr__(name):
         if name not in _MODULES:
             raise AttributeError(f"module 'misjudge' has no attribute '{name}'")
-        return getattr(import_module(_MODULES[name]), name)
+        with reduced_gc():
+            return getattr(import_module(_MODULES[name]), name)
 
     def __dir__():
         return __all__

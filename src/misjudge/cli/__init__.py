@@ -1,5 +1,6 @@
 """The command line. Anything slow to import is imported inside a command."""
 
+import gc
 import os
 import signal
 import sys
@@ -55,4 +56,6 @@ def run() -> None:
             timer = threading.Timer(_SECONDS_TO_EXIT, os._exit, [end.code or 0])
             timer.daemon = True
             timer.start()
+        # Python would search all that was imported for garbage as it exits, for 0.2 s.
+        gc.freeze()
         raise

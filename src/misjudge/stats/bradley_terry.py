@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse, special
-from scipy.sparse import csgraph
 
 from misjudge.stats.correction import FEWEST_FOR_A_SLOPE, Codes, Index, Sample, renumbered
 from misjudge.stats.estimate import (
@@ -112,7 +111,7 @@ def groups(a: Codes, b: Codes, systems: int) -> Codes:
     starts = np.searchsorted(one, np.arange(systems + 1))
     met: sparse.csr_array[np.float64, tuple[int, int]]
     met = sparse.csr_array((np.ones(len(one)), other, starts), shape=(systems, systems))
-    return np.asarray(csgraph.connected_components(met, directed=False)[1], dtype=np.intp)
+    return np.asarray(sparse.csgraph.connected_components(met, directed=False)[1], dtype=np.intp)
 
 
 def raw(games: Games, longer_by: Floats | None = None) -> Strengths | None:

@@ -29,7 +29,6 @@ def ranking_tau(
             )
             for scores in (before, after)
         ]
-        # Named this way, scipy.stats is loaded on first use. It takes half a second.
         return float(scipy.stats.kendalltau(*means).statistic) if seen.sum() > 1 else np.nan
 
     if count < FEWEST_SYSTEMS or np.isnan(value := tau(np.ones(len(codes)))):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from misjudge.stats.correction import Bound, Codes, Index, Mask, Sample, renumbered
 from misjudge.stats.means import Floats, kish
@@ -59,7 +59,7 @@ def selection(candidates: Sequence[Floats], labelled: Mask, judges: int = 1) -> 
             others = verdicts == avoided
             strays, count = int((labelled & others).sum()), int((labelled & judged).sum())
             if strays < min(_MIN_LABELS, others.sum() / 2, count / 2):
-                log_p = stats.binom.logcdf(strays, count, others.sum() / judged.sum())
+                log_p = scipy.stats.binom.logcdf(strays, count, others.sum() / judged.sum())
                 found.append(
                     (strays > 0, log_p, Selection("upper" if avoided else "lower", verdicts))
                 )
@@ -132,7 +132,7 @@ def imbalance(categories: Codes, sample: Sample) -> Imbalance:
         effect = (np.bincount(clusters, errors) ** 2).sum() / (errors @ errors)
         size = max(round(kish(weights) / max(effect, 1)), 1)
         hits = round(share * size)
-        tail = min(stats.binom.cdf(hits, size, overall), stats.binom.sf(hits - 1, size, overall))
+        tail = min(scipy.stats.binom.cdf(hits, size, overall), scipy.stats.binom.sf(hits - 1, size, overall))
         found.append((2 * float(tail), overall - share, category, share, overall))
     chance, _, category, share, overall = min(found, default=(1.0, 0.0, 0, 1.0, 1.0))
     return Imbalance(category, share, overall, min(chance * max(len(found) - 1, 1), 1.0))

@@ -6,7 +6,8 @@ An interval can't do that far out in its tails, where the correction for many fi
 import math
 
 import numpy as np
-from scipy import optimize, special
+import scipy
+from scipy import special
 
 from misjudge.stats.estimate import Interval
 from misjudge.stats.means import Clusters, Floats, Numbers, cluster_codes, kish
@@ -59,4 +60,4 @@ class ZeroTest:
         if mean(0) < _ROUNDING:
             return 0.0
         largest = (1 - _ROUNDING) / -self._sums.min()
-        return float(optimize.brentq(mean, 0, largest)) if mean(largest) < 0 else largest
+        return float(scipy.optimize.brentq(mean, 0, largest)) if mean(largest) < 0 else largest

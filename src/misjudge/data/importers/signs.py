@@ -11,7 +11,7 @@ from functools import partial
 from itertools import filterfalse
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from misjudge.core import InputError, Note
 from misjudge.core.text import listing
@@ -131,7 +131,8 @@ def _is_decided(values: np.ndarray) -> Mask:
 
 def _p_of_association(one: Mask, other: Mask) -> float:
     """Fisher's exact test that the two are true together more often than by chance."""
-    return float(stats.hypergeom.sf((one & other).sum() - 1, len(one), one.sum(), other.sum()))
+    both = (one & other).sum()
+    return float(scipy.stats.hypergeom.sf(both - 1, len(one), one.sum(), other.sum()))
 
 
 def check_failure_code(data: Imported) -> Iterator[Note]:
