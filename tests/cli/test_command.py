@@ -154,6 +154,21 @@ def test_help_imports_nothing_heavy():
 
 
 @pytest.mark.slow
+def test_an_audit_of_a_function_imports_only_what_it_needs(tmp_path):
+    unneeded = {"scipy.stats", "scipy.optimize", "scipy.linalg", "aiohttp", "genai_prices"}
+    unneeded |= {"requests", "pooch", "openpyxl", "torch"}
+    result = python(
+        "import sys, misjudge\n"
+        "def judge(question, reference, response, follow_ups):\n"
+        "    return reference in response or len(response) % 3 == 0\n"
+        f"files = dict(out={str(tmp_path / 'out')!r}, store={str(tmp_path / 'calls.db')!r})\n"
+        "str(misjudge.audit(judge=judge, limit=10, **files))\n"
+        f"print({unneeded} & set(sys.modules))"
+    )
+    assert result.stdout == "set()\n", result.stderr
+
+
+@pytest.mark.slow
 def test_without_torch_a_function_works_and_the_default_judge_names_the_extra():
     write("judges.py", JUDGES)
     write("torch.py", "raise ModuleNotFoundError(name='torch')")

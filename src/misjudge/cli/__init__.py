@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from misjudge.cli.commands import COMMANDS
+from misjudge.engine.garbage_collection import reduced_gc
 
 _SECONDS_TO_EXIT = 5
 
@@ -48,7 +49,8 @@ def run() -> None:
     """The entry point of the `misjudge` process."""
     signal.signal(signal.SIGTERM, _interrupt)
     try:
-        app(prog_name="misjudge")
+        with reduced_gc():
+            app(prog_name="misjudge")
     except SystemExit as end:
         # Python would wait for ever on a thread that the user's function has left hanging.
         if sum(not thread.daemon for thread in threading.enumerate()) > 1:

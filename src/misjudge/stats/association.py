@@ -63,7 +63,9 @@ def kappa(verdicts: Classes, labels: Classes, clusters: Clusters) -> Estimate | 
     padding = 2 / table.size
     by_label = _clusters_by_label(table, cells, codes)
     # How often two observations of one cluster are in each pair of cells.
-    counts = scipy.sparse.csr_array((np.ones(len(cells)), (codes, cells)), (codes.max() + 1, table.size))
+    counts = scipy.sparse.csr_array(
+        (np.ones(len(cells)), (codes, cells)), (codes.max() + 1, table.size)
+    )
     together = counts.T @ counts
 
     def bounds(alpha: float, growth: float) -> Interval:
@@ -175,7 +177,10 @@ def auroc(scores: Numbers, labels: Numbers, clusters: Clusters) -> Estimate | No
         def excess(area: float) -> float:
             return (area - inside) ** 2 - scale * variance(area)
 
-        low, high = scipy.optimize.brentq(excess, 0, inside), scipy.optimize.brentq(excess, inside, 1)
+        low, high = (
+            scipy.optimize.brentq(excess, 0, inside),
+            scipy.optimize.brentq(excess, inside, 1),
+        )
         unseen = unseen_share(growth * rarer, alpha)
         return min(low, value * (1 - unseen)), max(high, value + (1 - value) * unseen)
 

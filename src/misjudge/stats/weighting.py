@@ -132,7 +132,10 @@ def imbalance(categories: Codes, sample: Sample) -> Imbalance:
         effect = (np.bincount(clusters, errors) ** 2).sum() / (errors @ errors)
         size = max(round(kish(weights) / max(effect, 1)), 1)
         hits = round(share * size)
-        tail = min(scipy.stats.binom.cdf(hits, size, overall), scipy.stats.binom.sf(hits - 1, size, overall))
+        tail = min(
+            scipy.stats.binom.cdf(hits, size, overall),
+            scipy.stats.binom.sf(hits - 1, size, overall),
+        )
         found.append((2 * float(tail), overall - share, category, share, overall))
     chance, _, category, share, overall = min(found, default=(1.0, 0.0, 0, 1.0, 1.0))
     return Imbalance(category, share, overall, min(chance * max(len(found) - 1, 1), 1.0))

@@ -6,7 +6,6 @@ An interval can't do that far out in its tails, where the correction for many fi
 import math
 
 import numpy as np
-import scipy
 from scipy import special
 
 from misjudge.stats.estimate import Interval
@@ -15,6 +14,7 @@ from misjudge.stats.means import Clusters, Floats, Numbers, cluster_codes, kish
 # Differences in fewer clusters than this are never significant, and say little about the noise.
 _FEWEST_DIFFERENCES = 4
 _ROUNDING = 1e-9
+_BISECTIONS = 45
 
 
 class ZeroTest:
@@ -59,5 +59,9 @@ class ZeroTest:
 
         if mean(0) < _ROUNDING:
             return 0.0
-        largest = (1 - _ROUNDING) / -self._sums.min()
-        return float(scipy.optimize.brentq(mean, 0, largest)) if mean(largest) < 0 else largest
+        # By bisection, since importing scipy.optimize would add a fifth to a small audit's time.
+        low, high = 0.0, (1 - _ROUNDING) / -float(self._sums.min())
+        for _ in range(_BISECTIONS):
+            middle = (low + high) / 2
+            low, high = (middle, high) if mean(middle) > 0 else (low, middle)
+        return high

@@ -7,16 +7,17 @@ import os
 import re
 from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
-
-import aiohttp
-from aiohttp import ClientResponse
 
 from misjudge.core import InputError, limits
 from misjudge.core.network import proxy_for, ssl_context
 from misjudge.models.hosted.failures import Failure, Kind
 from misjudge.models.secrets import Secrets, is_secret_name
+
+# It is imported for the first request, so that other judges don't wait a tenth of a second for it.
+if TYPE_CHECKING:
+    import aiohttp
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 # Changing these can't change a reply. Any other header may choose a model, as at a gateway.
@@ -63,7 +64,7 @@ class Connection:
 
     async def post(
         self, body: Mapping[str, Any], seconds: float, token: str = ""
-    ) -> tuple[ClientResponse, str]:
+    ) -> tuple["aiohttp.ClientResponse", str]:
         """The response and its text. Raises ClientError, TimeoutError or Failure."""
         async with self.open("POST", self.url, seconds, token, json=body) as response:
             content = bytearray()
@@ -76,8 +77,10 @@ class Connection:
 
     def open(
         self, method: str, url: str, seconds: float, token: str = "", **more: Any
-    ) -> AbstractAsyncContextManager[ClientResponse]:
+    ) -> AbstractAsyncContextManager["aiohttp.ClientResponse"]:
         """A request with the credentials, so `url` must have the origin of `self.url`."""
+        import aiohttp
+
         if self._session is None:
             is_secure = any(each.startswith("https") for each in (self.url, self.proxy or ""))
             context = ssl_context() if is_secure else True

@@ -9,8 +9,6 @@ from functools import partial
 from typing import Any, ClassVar
 from urllib.parse import SplitResult, urlsplit
 
-import aiohttp
-
 from misjudge.core import InputError, JudgeError
 from misjudge.models.base import Model, Reply, Request
 from misjudge.models.hosted import failures
@@ -188,6 +186,8 @@ class HttpModel(Model):
         return result
 
     async def _post(self, body: Mapping[str, Any], token: str = "") -> Reply | Failure:
+        import aiohttp
+
         try:
             response, text = await self.connection.post(body, self.timeout, token)
             return self.read(response.status, text, response.headers)
@@ -201,6 +201,8 @@ class HttpModel(Model):
         return Failure(kind, self.connection.secrets.hide(cause))
 
     def _transport_cause(self, error: Exception) -> tuple[Kind, str]:
+        import aiohttp
+
         if isinstance(error, aiohttp.ClientHttpProxyError):
             kind = Kind.PROXY_LOGIN if error.status == 407 else Kind.UNREACHABLE
             return kind, f"the proxy answered HTTP {error.status}"

@@ -43,6 +43,8 @@ _TEMPLATES = Environment(
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
+    # Folding constants takes longer than it saves, since most processes render one page.
+    optimized=False,
     finalize=_without_control_characters,
 )
 _TEMPLATES.filters["prose"] = _prose
