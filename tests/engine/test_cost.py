@@ -27,9 +27,11 @@ def table_in(printed):
 
 
 def test_probes_share_a_request_that_both_make(server):
-    apart = [run(server, cases=4, probes=name, store=name) for name in ("verbosity", "style")]
+    apart = [
+        run(server, cases=4, limit=4, probes=name, store=name) for name in ("verbosity", "style")
+    ]
     server.received.clear()
-    together = run(server, cases=4, probes="verbosity,style")
+    together = run(server, cases=4, limit=4, probes="verbosity,style")
     assert len(server.received) == together.calls["sent"]
     assert len(together.trials) == sum(len(report.trials) for report in apart) - 4
     # More is shared than the four unedited cases.

@@ -26,7 +26,7 @@ def test_a_whole_audit_and_a_second_that_sends_nothing(server, provider):
     first = run(server, provider, cases=6, probes=None, limit=6)
     assert one(first, "agreement", "accuracy").value == 1
     assert first.calls == {"sent": 6 * 42, "reused": 0}
-    second = run(server, provider, cases=6, probes=None)
+    second = run(server, provider, cases=6, probes=None, limit=6)
     assert second.calls == {"sent": 0, "reused": 6 * 42}
     assert len(server.received) == 6 * 42
     assert second.findings == first.findings
