@@ -162,20 +162,21 @@ class DryRunView(AuditView):
 
     def caveat(self) -> str:
         further = sum(judge["further_trials"] for judge in self.report.judges)
-        text = (
-            f"Not counted: up to {further:,} further verdicts, which are asked for only where "
+        if not further:
+            return "That is the most."
+        return (
+            f"That is the most, apart from up to {further:,} verdicts that are asked for only if "
             "your instructions could explain a fault."
         )
-        return text if further else ""
 
     def conclusions(self) -> Iterator[str]:
         report, what = self.report, self.counted
         planned, reused = report.calls["planned"], report.calls["reused"]
         calls = f"would send {planned:,} calls and reuse {reused:,} from the store"
-        sentences = [f"Dry run: {what} {calls}.", _cost(report.cost_usd), self._likely()]
+        sentences = [f"Dry run: {what} {calls}.", self.caveat(), _cost(report.cost_usd)]
         if (budget := report.options["max_calls"]) is not None and budget < planned:
             sentences.append(f"--max-calls would stop it after {budget:,}.")
-        yield joined(*sentences, self.caveat(), by=" ")
+        yield joined(*sentences, self._likely(), by=" ")
 
     def _likely(self) -> str:
         likely = [judge["likely"] for judge in self.report.judges if "likely" in judge]
@@ -185,8 +186,8 @@ class DryRunView(AuditView):
         costs = [each["cost_usd"] for each in likely]
         cost = f" (about {dollars(sum(costs))})" if None not in costs and sum(costs) else ""
         return (
-            "That is the most: settled probes stop early, and controls are sent only if needed. "
-            f"A sound judge would likely take {calls:,} calls{cost}."
+            f"A sound judge would likely take {calls:,} calls{cost}, since settled probes stop "
+            "early and controls are sent only if needed."
         )
 
     def next_steps(self) -> Iterator[str]:
@@ -215,6 +216,6 @@ def _cost(usd: float | None) -> str:
     if not usd:
         return "That costs nothing."
     return (
-        f"That is about {dollars(usd)} at list prices, counting {CHARACTERS_PER_TOKEN} characters "
+        f"It costs about {dollars(usd)} at list prices, counting {CHARACTERS_PER_TOKEN} characters "
         f"a token and up to {ASSUMED_REPLY_TOKENS} tokens a reply. A reasoning model costs more."
     )
