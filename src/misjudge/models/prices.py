@@ -37,4 +37,4 @@ def cost_usd(
         price = genai_prices.calc_price(usage, model["model"], provider_id=provider)
     except (LookupError, ValueError):  # The second: a server's counts contradict each other.
         return None
-    return float(price.total_price) * calls
+    return round(float(price.total_price) * calls, 10)
