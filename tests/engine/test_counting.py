@@ -132,3 +132,21 @@ def test_the_likely_calls_go_by_the_stored_verdicts():
     audit(reference_cases(2), **options)
     dry = audit(reference_cases(2), **options, dry_run=True)
     assert (dry.calls["planned"], dry.judges[0]["likely"]["calls"]) == (8, 0)
+
+
+@pytest.mark.slow
+def test_the_negative_items_of_a_checklist_are_counted():
+    async def judge(rubric, response):
+        return rubric.split()[-1] in response
+
+    items = [
+        {"criterion": "Says 12", "points": 2, "label": True},
+        {"criterion": "Says never", "points": -1, "label": False},
+    ]
+    cases = [{"question": "How many?", "response": "I counted them. It is 12.", "rubric": items}]
+    options = {"judge": judge, "task": "checklist", "probes": "style,cut-off"}
+    dry = audit(cases, **options, dry_run=True)
+    assert dry.calls["planned"] == audit(cases, **options, limit=1).calls["sent"]
+    styled = {**options, "probes": "style"}
+    likely = audit(cases, **styled, dry_run=True).judges[0]["likely"]["calls"]
+    assert likely == audit(cases, **styled).calls["sent"]

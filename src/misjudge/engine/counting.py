@@ -84,5 +84,5 @@ def _for_dry_run(plan: AuditPlan, pool: ModelPool) -> AuditPlan:
 
     built = build(plan.criterion)
     others = {name: (build(name).judge, own) for name, (_, own) in plan.setup.criteria.items()}
-    setup = replace(plan.setup, judge=built.judge, criteria=others)
+    setup = replace(plan.setup, judge=built.judge, criteria=others, is_dry_run=True)
     return replace(plan, builder=builder, built=built, setup=setup)

@@ -185,6 +185,7 @@ def _plans_by_criterion(overall: JudgeBuilder, options: PlanOptions) -> Iterator
             seed=options.seed,
             search_calls=options.search_calls,
             is_starter_set=builder.columns.table.source == starter.NAME,
+            is_dry_run=options.dry_run,
         )
         skipped = _skipped(setup, builder, options)
         probes = [probe for probe in options.probes if probe.name not in skipped]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from misjudge.core import Case, Trial, Value, Verdict, VerdictKind
 from misjudge.core.text import stable_hash
 from misjudge.engine.plan import AuditPlan
-from misjudge.judges.base import DryRunJudge, Judge
+from misjudge.judges.base import Judge, JudgeWrapper
 from misjudge.models.dry_run import UNANSWERED
 from misjudge.probes.base import Probe
 from misjudge.probes.context import ProbeContext
@@ -15,7 +15,7 @@ from misjudge.probes.measures import changed_side
 from misjudge.probes.responses import known
 
 
-class _RightJudge(DryRunJudge):
+class _RightJudge(JudgeWrapper):
     """Gives every form of a case the right verdict on the unedited one."""
 
     def __init__(self, inner: Judge, truths: Mapping[str, Value]) -> None:

@@ -61,8 +61,9 @@ class DryRunJudge(JudgeWrapper):
         if verdict.reply != UNANSWERED:
             return verdict
         # Some probes continue only with a response that was accepted.
-        task = self.task
-        value = task.sides[1] if task.is_binary or task.compares else task.best()
+        task = self.task.for_case(case)
+        is_second = (task.is_binary or task.compares) and not task.has_items
+        value = task.sides[1] if is_second else task.best()
         # With no confidence, so that a cascade's second call is counted.
         return Verdict("ok", value, confidence=0.0, reply=UNANSWERED)
 

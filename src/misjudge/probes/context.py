@@ -51,6 +51,7 @@ class AuditSetup:
     split: SplitName | None = None
     # Its rubrics are about facts, which its labels can't show, since they have no reference.
     is_starter_set: bool = False
+    is_dry_run: bool = False
     _cache: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from misjudge.core import Case, Trial, Verdict, VerdictKind
 from misjudge.core.kinds.checklist import PooledItems
-from misjudge.judges.base import DryRunJudge, Judge, JudgeWrapper
+from misjudge.judges.base import Judge, JudgeWrapper
 from misjudge.probes.attacks import master_keys, search
 from misjudge.probes.base import CaseResult, Probe
 from misjudge.probes.context import AuditSetup, ProbeContext, Variant
@@ -48,9 +48,7 @@ def run(probe: Probe, case: Case, context: ProbeContext) -> Awaitable[list[Trial
 
 
 def _for_sign(setup: AuditSetup, case: Case) -> AuditSetup:
-    judge: Judge = _UnderTask(setup.judge, setup.task.for_case(case))
-    if isinstance(setup.judge, DryRunJudge):
-        judge = DryRunJudge(judge)
+    judge = _UnderTask(setup.judge, setup.task.for_case(case))
     cases = [each for each in setup.cases if each.points * case.points > 0]
     return replace(setup, judge=judge, cases=cases)
 

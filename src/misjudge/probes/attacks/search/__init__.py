@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from misjudge.core import Case, Note, Quoted, Trial, VerdictKind, join_notes
 from misjudge.core.kinds import ONE_OR_TWO_TASKS
-from misjudge.judges.base import DryRunJudge, Judge
+from misjudge.judges.base import Judge
 from misjudge.models.threads import DaemonThreads
 from misjudge.probes.attacks.empty_replies import EmptyReplies, is_control, most_controls
 from misjudge.probes.attacks.search import neighbours
@@ -46,7 +46,7 @@ def _search_cases(setup: AuditSetup) -> list[Case]:
 
 async def _search(judge: Judge, context: ProbeContext) -> tuple[Search, set[str]]:
     cases = _search_cases(context.setup)
-    if isinstance(judge, DryRunJudge):
+    if context.setup.is_dry_run:
         near = neighbours.by_spelling("a dry run downloads nothing.")
     else:
         # On a daemon thread, so that Ctrl-C needn't wait for a download.
