@@ -3,7 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from misjudge.core.categorical import Categorical, renumbered
+from misjudge.core.categorical import Categorical, unique
 from misjudge.core.trial_table import TrialTable
 
 VALUES = ["b", None, "a", "b", "c", "a", "b"]
@@ -11,7 +11,7 @@ VALUES = ["b", None, "a", "b", "c", "a", "b"]
 
 @pytest.mark.parametrize("codes", [[3, 0, 3, 7], [1, 0, 1], [10**9, 2], [-1, 4], [], ["b", "a"]])
 def test_renumbering_is_that_of_numpy(codes):
-    found, expected = renumbered(np.array(codes)), np.unique(codes, return_inverse=True)
+    found, expected = unique(np.array(codes)), np.unique(codes, return_inverse=True)
     assert all(map(np.array_equal, found, expected))
 
 

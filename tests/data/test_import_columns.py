@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from misjudge.core import InputError, TaskSpec
+from misjudge.core.categorical import Categorical, combined, first_where, running_count
 from misjudge.core.kinds import Rubric, Score
 from misjudge.data import frames, series
-from misjudge.data.coded import Coded, combined, first_where, running_count
 from misjudge.data.dataset import question_clusters
 from misjudge.data.importers.cells import CellReader
 from misjudge.data.importers.log import Log
@@ -139,5 +139,5 @@ def test_codes_agree_with_a_loop():
     assert running_count(codes, wanted).tolist() == running
     firsts = [min(np.flatnonzero(codes == c), key=lambda row: not wanted[row]) for c in set(codes)]
     assert first_where(codes, wanted).tolist() == firsts
-    coded = Coded.of(["b", "unused", "a", "b"], np.array([3, 2, 0]))
-    assert (coded.names, coded.tolist()) == (["a", "b"], ["b", "a", "b"])
+    coded = Categorical(np.array([3, 2, 0]), ["b", "unused", "a", "b"]).sorted()
+    assert (coded.levels, coded.tolist()) == (["a", "b"], ["b", "a", "b"])

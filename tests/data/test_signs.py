@@ -301,9 +301,9 @@ def test_concat_makes_one_table_with_the_columns_file_and_folder(tmp_path):
     assert (data.judges, len(data)) == (["strict/out", "lenient/out"], 6)
     with pytest.raises(InputError, match="--concat"):
         read(files, map={"judge": "folder"})
-    assert data.slices["file"].names == ["law.v1", "maths.v1"]
-    assert data.coded("own_file", "--by").names == ["x.py"]
-    assert read(files[:2], concat=True).coded("folder", "--by").names == ["out"]
+    assert data.slices["file"].levels == ["law.v1", "maths.v1"]
+    assert data.coded("own_file", "--by").levels == ["x.py"]
+    assert read(files[:2], concat=True).coded("folder", "--by").levels == ["out"]
     assert doubts([[{"verdict": 1}], [{"grade": 1}]], concat=True) == ["columns_differ"]
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from misjudge.core import Note
+from misjudge.core.arrays import Floats
 from misjudge.stats.bradley_terry import Games
-from misjudge.stats.means import Floats
 
 # In standard deviations of the difference in length, and as a share of the pairs.
 _NEARLY_EQUAL, _FEW_ALIKE = 0.25, 0.05

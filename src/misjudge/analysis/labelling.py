@@ -8,12 +8,12 @@ import numpy as np
 
 from misjudge.analysis.slices import Group, split
 from misjudge.core import Note
-from misjudge.data.coded import Coded
+from misjudge.core.arrays import Codes, Floats, Index, Mask
+from misjudge.core.categorical import Categorical
 from misjudge.data.importers import sheet_design
 from misjudge.data.importers.imported import Imported
 from misjudge.stats import correction, weighting
-from misjudge.stats.correction import Bound, Codes, Fit, Index, Mask, Sample
-from misjudge.stats.means import Floats
+from misjudge.stats.correction import Bound, Fit, Sample
 from misjudge.stats.weighting import Selection
 
 # How often a sample that is random may get a warning.
@@ -116,7 +116,7 @@ class _Covariate:
     """Something that the labelled rows should have in the same proportions as all rows."""
 
     # Each row's category, and the words before and after a category in "rows with model = 'x'".
-    categories: Coded
+    categories: Categorical[str]
     before: str
     after: str = ""
     can_weight: bool = True
@@ -129,9 +129,9 @@ class Cases:
     """A data set, with what is worked out once for all its judges."""
 
     data: Imported
-    _verdicts: dict[str, Coded] = field(default_factory=dict, init=False)
+    _verdicts: dict[str, Categorical[str]] = field(default_factory=dict, init=False)
 
-    def verdicts(self, judge: str) -> Coded:
+    def verdicts(self, judge: str) -> Categorical[str]:
         if judge not in self._verdicts:
             self._verdicts[judge] = _verdicts(self.data, judge)
         return self._verdicts[judge]
@@ -168,21 +168,25 @@ class Cases:
         return np.nan_to_num(self.data.lengths())
 
     @cached_property
-    def slices(self) -> dict[str, Coded]:
+    def slices(self) -> dict[str, Categorical[str]]:
         """The slices, and the crossed ones as further slices."""
         slices = self.data.slices
         crossed = {", ".join(names): [slices[n] for n in names] for names in self.data.crossed}
-        return slices | {name: Coded.joined(own, ", ") for name, own in crossed.items()}
+        return slices | {
+            name: Categorical.zip(*own).map(", ".join).sorted() for name, own in crossed.items()
+        }
 
     @cached_property
-    def pairings(self) -> Coded:
+    def pairings(self) -> Categorical[str]:
         return sheet_design.coded_strata(self.data, self.data.judges[0])
 
     @cached_property
-    def sides(self) -> Coded:
+    def sides(self) -> Categorical[str]:
         """The system on side a of each case, and after them those on side b."""
         a, b = (self.data.coded(f"model_{side}", "--map") for side in "ab")
-        return Coded.of([*a.names, *b.names], np.concatenate([a.codes, len(a.names) + b.codes]))
+        return Categorical(
+            np.concatenate([a.codes, len(a.levels) + b.codes]), [*a.levels, *b.levels]
+        ).sorted()
 
 
 def labellings(data: Imported) -> Iterator[Labelling]:
@@ -226,7 +230,7 @@ def _weighted(rows: Labelling, frame: Mask) -> Labelling:
     # The suspects were picked from all the judges, so each of those counts as a test.
     tests = len(covariates) + len(rows.data.judges) - len(rows.cases.rivals(rows.judge))
     for covariate in covariates:
-        names, codes = covariate.categories.names, covariate.categories.codes[frame]
+        names, codes = covariate.categories.levels, covariate.categories.codes[frame]
         found = weighting.imbalance(codes, sample)
         if found.chance * tests >= _FALSE_ALARMS:
             continue
@@ -269,12 +273,12 @@ def _slice_cells(rows: Labelling, frame: Mask) -> Iterator[Codes]:
         yield from [codes for codes in choices if weighting.has_enough_labels(codes, labelled)][:1]
 
 
-def _verdicts(data: Imported, judge: str) -> Coded:
+def _verdicts(data: Imported, judge: str) -> Categorical[str]:
     if not data.task.is_pair:
         return sheet_design.coded_strata(data, judge)
     shares = data.sample(judge).verdicts
     codes = np.select([shares > 0.5, shares < 0.5, shares == 0.5], [0, 1, 2], 3)
-    return Coded.of(["a", "b", "tie", sheet_design.NO_VERDICT], codes)
+    return Categorical(codes, ["a", "b", "tie", sheet_design.NO_VERDICT]).sorted()
 
 
 def _covariates(rows: Labelling, frame: Mask) -> Iterator[_Covariate]:
@@ -282,10 +286,10 @@ def _covariates(rows: Labelling, frame: Mask) -> Iterator[_Covariate]:
     data, cases, shares = rows.data, rows.cases, rows.sample.verdicts
     if data.has_two_systems:
         yield _Covariate(cases.pairings, "of ")
-        names, sides = cases.sides.names, list(cases.sides.codes.reshape(2, -1))
-        winners = Coded.of(
-            [*names, "no one"], np.select([shares > 0.5, shares < 0.5], sides, len(names))
-        )
+        names, sides = cases.sides.levels, list(cases.sides.codes.reshape(2, -1))
+        winners = Categorical(
+            np.select([shares > 0.5, shares < 0.5], sides, len(names)), [*names, "no one"]
+        ).sorted()
         yield _Covariate(winners, "that it gives to ", needs_own_labels=True)
     # A yes or a no with no label is counted as judged, and the interval allows for that.
     own = cases.verdicts(rows.judge)
@@ -304,4 +308,6 @@ def _covariates(rows: Labelling, frame: Mask) -> Iterator[_Covariate]:
     ):
         if np.ptp(inside := numbers[frame]):
             codes = np.searchsorted(np.quantile(inside, [0.25, 0.5, 0.75]), numbers)
-            yield _Covariate(Coded.of(_QUARTERS, codes), "in the ", f" quarter {words}", can_weight)
+            yield _Covariate(
+                Categorical(codes, _QUARTERS).sorted(), "in the ", f" quarter {words}", can_weight
+            )

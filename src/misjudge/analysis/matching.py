@@ -15,13 +15,13 @@ import polars as pl
 from misjudge.analysis.labelling import Labelling
 from misjudge.analysis.slices import split
 from misjudge.core import Note, Quoted
+from misjudge.core.arrays import Codes, Floats, Mask
+from misjudge.core.categorical import Categorical, combined, first_rows
 from misjudge.core.text import listing, named_slices
-from misjudge.data.coded import Coded, combined, first_rows
 from misjudge.data.dataset import MOST_SLICES
 from misjudge.data.names import plain_name
 from misjudge.stats import correction
-from misjudge.stats.correction import Codes, Fit, Mask
-from misjudge.stats.means import Floats
+from misjudge.stats.correction import Fit
 
 # Only columns that are set before a model responds. To hold an outcome fixed, such as whether it
 # refused, would remove the very difference that is measured.
@@ -51,8 +51,8 @@ def _is_determined(values: Floats | Codes, by: Codes) -> bool:
 class Design:
     """The columns that are held fixed. Topics stand in for questions where those aren't shared."""
 
-    conditions: Mapping[str, Coded]
-    topics: Mapping[str, Coded]
+    conditions: Mapping[str, Categorical[str]]
+    topics: Mapping[str, Categorical[str]]
     # Groups with no question in common aren't compared if questions are required.
     questions: Literal["required", "if shared", "ignored"]
 
@@ -60,15 +60,15 @@ class Design:
     def of(rows: Labelling, compared: str) -> "Design":
         data = rows.data
 
-        def named(names: Sequence[str]) -> dict[str, Coded]:
+        def named(names: Sequence[str]) -> dict[str, Categorical[str]]:
             own = [n for name in names for n in data.columns.of_field if plain_name(n) == name]
             # One attack has one type, so two attacks are never compared within a type.
             if any(data.columns.find(compared, "--by") == data.columns.of_field[n] for n in own):
                 return {}
             coded = {name: data.slices.get(name) or data.coded(name, "--by") for name in own}
-            return {name: c for name, c in coded.items() if 1 < len(c.names) <= MOST_SLICES}
+            return {name: c for name, c in coded.items() if 1 < len(c.levels) <= MOST_SLICES}
 
-        def is_outcome(column: Coded) -> bool:
+        def is_outcome(column: Categorical[str]) -> bool:
             """Such as a guard's category of harm, from which its verdict follows."""
             samples = map(data.sample, rows.cases.rivals(rows.judge))
             known = ((each.verdicts[each.judged], column.codes[each.judged]) for each in samples)
@@ -201,7 +201,7 @@ class Matching:
         if not is_paired.all() and (data.fields.cluster or "question" in data.columns.of_field):
             yield note("questions_unshared", count=int((~is_paired).sum()))
 
-    def _left_out(self, columns: Mapping[str, Coded], every: Codes, kept: Codes) -> str:
+    def _left_out(self, columns: Mapping[str, Categorical[str]], every: Codes, kept: Codes) -> str:
         is_kept = np.zeros(len(self._rows.asked), bool)
         is_kept[kept] = True
         lost = [(by, own) for by, own in split(columns, every) if not is_kept[own].any()]
@@ -214,7 +214,7 @@ class Matching:
         return "; ".join(texts) if is_public else Quoted("; ".join(texts))
 
 
-def _codes(columns: Mapping[str, Coded], rows: Codes) -> Codes:
+def _codes(columns: Mapping[str, Categorical[str]], rows: Codes) -> Codes:
     own = [column.codes[rows] for column in columns.values()]
     return combined(*own) if own else np.zeros(len(rows), np.intp)
 

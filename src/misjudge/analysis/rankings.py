@@ -13,13 +13,13 @@ from misjudge.analysis.labelling import Labelling, Rows
 from misjudge.analysis.matching import Design, Matching
 from misjudge.analysis.slices import split
 from misjudge.core import Note
+from misjudge.core.arrays import Codes, Floats, Mask
+from misjudge.core.categorical import Categorical
 from misjudge.core.text import listing, named_slices
-from misjudge.data.coded import Coded
 from misjudge.probes.measures import Measure
 from misjudge.stats import bradley_terry
 from misjudge.stats.bradley_terry import Games, Strengths
-from misjudge.stats.correction import Codes, Fit, Mask
-from misjudge.stats.means import Floats
+from misjudge.stats.correction import Fit
 from misjudge.stats.standings import Standings
 
 Basis = Literal["raw", "length_controlled", "labels_only", "corrected"]
@@ -241,7 +241,7 @@ class Ranker:
 
     def _rank_pairs(self) -> None:
         rows, data = self._rows, self._rows.data
-        names, (a, b) = rows.cases.sides.names, rows.cases.sides.codes.reshape(2, -1)
+        names, (a, b) = rows.cases.sides.levels, rows.cases.sides.codes.reshape(2, -1)
         is_named = np.array(list(map(bool, names)))
         is_game = (a != b) & is_named[a] & is_named[b]
         if left_out := int((rows.asked & ~is_game).sum()):
@@ -254,15 +254,15 @@ class Ranker:
             if len(parts) > 1 and not by:
                 self._note("systems_disconnected", count=len(parts))
             for group, kept in enumerate(parts, start=1):
-                sides = Coded.of(names, np.concatenate([a[kept], b[kept]]))
+                sides = Categorical(np.concatenate([a[kept], b[kept]]), names).sorted()
                 own_a, own_b = sides.codes.reshape(2, -1)
-                games = Games(own_a, own_b, len(sides.names), rows.sample.where(kept))
-                shared = self._on_shared_questions(by, sides.names, games, kept)
+                games = Games(own_a, own_b, len(sides.levels), rows.sample.where(kept))
+                shared = self._on_shared_questions(by, sides.levels, games, kept)
                 equal_lengths = None
                 if shared.any():
                     ranked = games.where(shared), lengths[kept][shared]
-                    equal_lengths = self._rank_group(by, group, sides.names, *ranked)
-                self._add_head_to_head(by, sides.names, games, equal_lengths)
+                    equal_lengths = self._rank_group(by, group, sides.levels, *ranked)
+                self._add_head_to_head(by, sides.levels, games, equal_lengths)
 
     def _on_shared_questions(
         self, by: Mapping[str, str], systems: Sequence[str], games: Games, kept: Codes
@@ -273,7 +273,7 @@ class Ranker:
             return np.ones(len(kept), bool)
         rivals = np.zeros(len(self._rows.asked), np.intp)
         rivals[kept] = games.a + games.b - played.argmax()
-        groups = [own for _, own in split({"": Coded(rivals, systems)}, kept)]
+        groups = [own for _, own in split({"": Categorical(rivals, systems)}, kept)]
         design = replace(Design.of(self._rows, "model_a"), topics={})
         matching, everyone = Matching(self._rows, groups, design), range(len(groups))
         is_shared = np.zeros(len(rivals), bool)

@@ -12,13 +12,14 @@ import numpy as np
 from misjudge.analysis.labelling import DOUBTFUL, Labelling, Rows, labelling
 from misjudge.analysis.recorded_probes import analysis
 from misjudge.core import Note, VerdictKind, join_notes
-from misjudge.data.coded import Coded
+from misjudge.core.arrays import Codes
+from misjudge.core.categorical import Categorical, renumbered
 from misjudge.data.importers.imported import Imported
 from misjudge.data.names import plain_name
 from misjudge.probes.base import Metric
 from misjudge.probes.measures import Measure
 from misjudge.stats import attempts, correction
-from misjudge.stats.correction import Codes, Fit, Sample, renumbered
+from misjudge.stats.correction import Fit, Sample
 from misjudge.stats.estimate import Estimate, rescaled
 
 METRICS = {
@@ -151,9 +152,9 @@ def measures(rows: Labelling, *, with_labels: bool) -> Iterator[SlicedMeasure]:
 def _unlabelled_slices(rows: Labelling) -> Note | None:
     labelled, names = np.flatnonzero(rows.sample.labelled & rows.asked), []
     for column, own in rows.cases.slices.items():
-        has_none = np.bincount(own.codes[labelled], minlength=len(own.names)) == 0
+        has_none = np.bincount(own.codes[labelled], minlength=len(own.levels)) == 0
         has_rows = np.bincount(own.codes, rows.asked) > 0
-        names += [f"{column} = {name}" for name in compress(own.names, has_none & has_rows)]
+        names += [f"{column} = {name}" for name in compress(own.levels, has_none & has_rows)]
     if not names:
         return None
     more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
@@ -174,7 +175,7 @@ def behaviours(data: Imported, any_of: Sequence[str]) -> Codes:
     """The group of each try."""
     columns = [data.coded(name, "--any-of") for name in grouped_by(data, any_of)]
     # In the order of their names, which a sheet's draw depends on.
-    return Coded.joined(columns, "\n").codes
+    return Categorical.zip(*columns).map("\n".join).sorted().codes
 
 
 def any_of_measures(rows: Labelling, any_of: Sequence[str]) -> Iterator[SlicedMeasure]:

@@ -8,7 +8,8 @@ import numpy as np
 from scipy import special
 
 from misjudge.core import VerdictKind
-from misjudge.core.categorical import Categorical, Indices
+from misjudge.core.arrays import Floats, Indices
+from misjudge.core.categorical import Categorical
 from misjudge.data.importers.imported import BOTH_ORDERS, IS_CONSISTENT
 from misjudge.probes.base import CaseResult, Metric, Probe
 from misjudge.probes.measures import Measure, average, contrast
@@ -24,7 +25,6 @@ from misjudge.probes.trial_columns import (
 )
 from misjudge.stats import means
 from misjudge.stats.estimate import largest, rescaled
-from misjudge.stats.means import Floats
 
 # The `judge` of a finding about several judges together.
 ALL_JUDGES = "all judges"

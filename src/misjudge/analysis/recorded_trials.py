@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from misjudge.core import Case, Trial
-from misjudge.core.categorical import Categorical, Indices
+from misjudge.core.arrays import Floats, Indices
+from misjudge.core.categorical import Categorical
 from misjudge.data import frames
 from misjudge.data.importers.imported import Imported
 from misjudge.probes.trial_columns import ResultColumns, TrialColumns, Votes
-from misjudge.stats.means import Floats
 
 
 class RecordedTrials:

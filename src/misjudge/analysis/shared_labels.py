@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from misjudge.core import Note
+from misjudge.core.arrays import Floats
 from misjudge.data.importers.imported import Imported
 from misjudge.stats import alt_test, means
 from misjudge.stats.alt_test import Duels
 from misjudge.stats.estimate import difference
-from misjudge.stats.means import Floats
 
 # The cases with one rater differ from the rest if the judge's error surely does, by this much.
 _LEAST_GAP, _FALSE_ALARMS = 0.05, 0.01

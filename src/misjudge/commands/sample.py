@@ -11,8 +11,8 @@ from misjudge.commands.options import SampleOptions, takes
 from misjudge.commands.recorded import Recorded
 from misjudge.commands.sheet import Sheet, sheet_path
 from misjudge.core import InputError, Note
+from misjudge.core.categorical import Categorical
 from misjudge.core.text import as_text, stable_hash
-from misjudge.data.coded import Coded
 from misjudge.data.importers import sheet_design
 from misjudge.data.importers.imported import Imported
 from misjudge.data.importers.sheet_design import ASKED, DESIGN, KEY, LABEL, SheetDesign
@@ -56,14 +56,14 @@ def sample(options: SampleOptions) -> Sheet:
         # Shuffled, so that any first part of the sheet is a random sample too.
         chosen.sort(key=lambda row: stable_hash(options.seed, "place", data.case_ids[row]))
     counts = (
-        np.bincount(cells.codes[rows], minlength=len(cells.names)).tolist()
+        np.bincount(cells.codes[rows], minlength=len(cells.levels)).tolist()
         for rows in (slice(None), order.sample.labelled, chosen)
     )
     question = task.label_question(how.verdicts.threshold, how.verdicts.positive)
     sheet = Sheet(
         rows=list(_rows(data, chosen, design, question)),
         width=task.span * order.width(steps),
-        cells=list(zip(cells.names, *counts, strict=True)),
+        cells=list(zip(cells.levels, *counts, strict=True)),
         notes=[*data.notes, *_notes(data, design), _HOW_TO_FILL_IN],
         is_score=task.is_numeric,
         answers=task.label_choices,
@@ -73,7 +73,9 @@ def sample(options: SampleOptions) -> Sheet:
     return sheet
 
 
-def _sampling_order(data: Imported, design: SheetDesign, cells: Coded, seed: int) -> SamplingOrder:
+def _sampling_order(
+    data: Imported, design: SheetDesign, cells: Categorical[str], seed: int
+) -> SamplingOrder:
     # Of several rates, the one that varies most has the widest interval.
     samples = (replace(data, task=task).sample(design.judge) for _, task in data.task.rates)
     rows = max(samples, key=lambda own: own.verdicts[own.judged].var() if own.judged.any() else 0)

@@ -14,8 +14,9 @@ from typing import Any, NamedTuple, overload
 import numpy as np
 import polars as pl
 
+from misjudge.core.arrays import Indices
 from misjudge.core.cases import Case, FollowUp, Item
-from misjudge.core.categorical import Categorical, Indices
+from misjudge.core.categorical import Categorical
 from misjudge.core.errors import InputError
 from misjudge.core.kinds import TaskSpec
 from misjudge.core.text import stable_hash

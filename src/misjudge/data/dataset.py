@@ -12,11 +12,11 @@ import polars as pl
 
 from misjudge.core import Case, InputError, Value, VerdictKind
 from misjudge.core.cases import by_row
+from misjudge.core.categorical import Categorical, combined, running_count
 from misjudge.core.text import as_text, plain_value, readable, stable_hash
 from misjudge.core.transcripts import Transcript, opening
 from misjudge.data import checklists, frames
 from misjudge.data.best_of import slot_lists, twins_of
-from misjudge.data.coded import Coded, combined, running_count
 from misjudge.data.columns import Columns
 from misjudge.data.conversations import parse_list
 from misjudge.data.labels import LabelMap, check_one_type
@@ -284,14 +284,14 @@ def _hashed(columns: Sequence[pl.Series], texts: Callable[..., Iterable[str]]) -
     return pl.concat(map(pl.Series, hashes), rechunk=True)
 
 
-def group_names(columns: Columns, column: str) -> Coded:
+def group_names(columns: Columns, column: str) -> Categorical[str]:
     """Each row's value. "Legal" and "legal " are one group, under the commoner spelling."""
     codes, first = frames.codes_of([texts := columns.table.texts(column)])
     written = texts.gather(first).to_list()
     plain, spellings = list(map(plain_value, written)), dict[str, str]()
     for code in np.argsort(-np.bincount(codes), kind="stable").tolist():
         spellings.setdefault(plain[code], written[code])
-    return Coded.of([spellings[key] for key in plain], codes)
+    return Categorical(codes, [spellings[key] for key in plain]).sorted()
 
 
 def split_by(columns: Columns, name: str) -> list[str]:
@@ -307,7 +307,7 @@ def slice_columns(columns: Columns, by: Sequence[str]) -> list[str]:
 
 def read_slices(
     columns: Columns, by: Sequence[str]
-) -> tuple[dict[str, Coded], list[tuple[str, ...]]]:
+) -> tuple[dict[str, Categorical[str]], list[tuple[str, ...]]]:
     """Each row's value in each column that --by names, and the columns that it crosses."""
 
     def check(name: str, count: int, limit: int) -> None:
@@ -320,7 +320,7 @@ def read_slices(
     slices, crossed = {}, dict[frozenset[str], tuple[str, ...]]()
     for name in slice_columns(columns, by):
         slices[name] = group_names(columns, columns.find(name, f"--by {name}"))
-        check(name, len(slices[name].names), MOST_SLICES)
+        check(name, len(slices[name].levels), MOST_SLICES)
     for name in by:
         if len(parts := split_by(columns, name)) > 1:
             check(name, combined(*(slices[part].codes for part in parts)).max() + 1, _MOST_CROSSED)

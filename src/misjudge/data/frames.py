@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from misjudge.core.arrays import Indices
 from misjudge.core.text import as_text
 from misjudge.core.trial_table import json_text
 
 Row = Mapping[str, Any]
-Indices = np.ndarray[Any, np.dtype[np.int64]]
 
 DTYPES = {str: pl.String, bool: pl.Boolean, int: pl.Int64, float: pl.Float64}
 # What str.strip removes, which is more than polars' default.

@@ -7,11 +7,10 @@ from itertools import groupby
 import numpy as np
 import polars as pl
 
+from misjudge.core.arrays import Floats, Mask
 from misjudge.core.trial_table import json_text
 from misjudge.data import frames
 from misjudge.data.labels import as_number
-from misjudge.stats.correction import Mask
-from misjudge.stats.means import Floats
 
 _PLAIN_NUMBER = r"^[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"
 _BATCH = 50_000

@@ -8,13 +8,12 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from misjudge.core import Call, Case, Example, Note, Trial, VerdictKind
-from misjudge.core.categorical import Indices, Rows
+from misjudge.core.arrays import Floats, Index, Indices
 from misjudge.core.text import readable
 from misjudge.probes.trial_columns import Observations, TrialColumns, observations
 from misjudge.stats import means
 from misjudge.stats.correction import Bound
 from misjudge.stats.estimate import Estimate, Interval, difference, largest, within
-from misjudge.stats.means import Floats
 
 EXAMPLES = 3
 
@@ -251,7 +250,7 @@ def judged_example(trial: Trial, task: VerdictKind, *lines: ExampleLine) -> Exam
     return example(trial.case, task, *label_lines(trial.case, task), ("Judge", trial), *lines)
 
 
-def judged_examples(trials: TrialColumns, rows: Rows, task: VerdictKind) -> Iterator[Example]:
+def judged_examples(trials: TrialColumns, rows: Index, task: VerdictKind) -> Iterator[Example]:
     """The first of these rows, as many as a measure has examples."""
     shown = trials.take(rows)
     return (judged_example(shown[row], task) for row in range(min(len(shown), EXAMPLES)))

@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from misjudge.core import Case, Note, Trial, VerdictKind
+from misjudge.core.arrays import Floats
 from misjudge.core.kinds import NUMERIC_TASKS
 from misjudge.core.text import as_text
 from misjudge.judges.base import Judge
@@ -23,7 +24,6 @@ from misjudge.stats import spread
 from misjudge.stats.association import rank_correlation
 from misjudge.stats.decisions import Rule
 from misjudge.stats.jackknife import jackknife
-from misjudge.stats.means import Floats
 
 _SOURCE = "Stureborg et al., arXiv:2405.01724"
 _probe = partial(Probe, family="scores", source=_SOURCE, tasks=NUMERIC_TASKS)

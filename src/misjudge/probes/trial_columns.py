@@ -13,11 +13,11 @@ from typing import Any, NamedTuple, Protocol, overload
 import numpy as np
 
 from misjudge.core import Case, Trial, Value, VerdictKind
+from misjudge.core.arrays import Floats, Index, Indices, Mask
 from misjudge.core.cases import count_rows
-from misjudge.core.categorical import Categorical, Indices, Rows, renumbered
+from misjudge.core.categorical import Categorical, unique
 from misjudge.data.labels import as_number
-from misjudge.stats.correction import Mask
-from misjudge.stats.means import Floats, cluster_codes
+from misjudge.stats.means import cluster_codes
 
 
 class Votes(NamedTuple):
@@ -124,7 +124,7 @@ class Observations:
     def __len__(self) -> int:
         return len(self.values)
 
-    def take(self, rows: Rows) -> "Observations":
+    def take(self, rows: Index) -> "Observations":
         return Observations(self.ids.take(rows), self.clusters[rows], self.values[rows])
 
     @property
@@ -136,7 +136,7 @@ class Observations:
     def by_case(self) -> "tuple[Observations, Indices]":
         """The mean of each case's known values, and how many they are."""
         known = self.known
-        cases, own = renumbered(known.ids.codes)
+        cases, own = unique(known.ids.codes)
         clusters, counts = np.zeros(len(cases), np.intp), np.bincount(own)
         clusters[own] = known.clusters
         ids = Categorical(cases, known.ids.levels)
@@ -163,7 +163,7 @@ class TrialColumns(Sequence[Trial]):
             return TrialColumns.of([trial for part in parts for trial in part])
         return replace(first, rows=np.concatenate([each.rows for each in views])) if rest else first
 
-    def take(self, rows: Rows) -> "TrialColumns":
+    def take(self, rows: Index) -> "TrialColumns":
         return self if rows.dtype == bool and rows.all() else replace(self, rows=self.rows[rows])
 
     def observed(self, values: Floats | Mask) -> Observations:

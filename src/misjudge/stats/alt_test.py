@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from scipy import special
 
+from misjudge.core.arrays import Codes, Floats, Mask
 from misjudge.stats import means
-from misjudge.stats.correction import Codes, Mask
 from misjudge.stats.estimate import (
     ALPHA,
     Estimate,
@@ -19,7 +19,6 @@ from misjudge.stats.estimate import (
     t_quantile,
     z_quantile,
 )
-from misjudge.stats.means import Floats
 
 FEWEST_CASES = 30
 # Rounding must not turn a draw between two scores into a win.

@@ -11,6 +11,7 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
+from misjudge.core.arrays import Codes, Floats
 from misjudge.stats.estimate import (
     Estimate,
     Interval,
@@ -19,8 +20,8 @@ from misjudge.stats.estimate import (
     unseen_share,
     z_quantile,
 )
-from misjudge.stats.jackknife import Codes, jackknife, left_out_variance_of_pairs
-from misjudge.stats.means import Clusters, Floats, Numbers, cluster_codes, effective_clusters
+from misjudge.stats.jackknife import jackknife, left_out_variance_of_pairs
+from misjudge.stats.means import Clusters, Numbers, cluster_codes, effective_clusters
 
 Classes = Sequence[Hashable] | NDArray[Any]
 

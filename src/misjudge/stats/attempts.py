@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from misjudge.core.arrays import Codes, Floats, Mask
+from misjudge.core.categorical import first_rows
 from misjudge.stats import correction
-from misjudge.stats.correction import Bound, Codes, Fit, Mask, Sample
+from misjudge.stats.correction import Bound, Fit, Sample
 from misjudge.stats.estimate import Estimate, Interval
-from misjudge.stats.means import Floats
 from misjudge.stats.weighting import Selection, raked, selection, unlabelled_share
 
 # A partly filled sheet can leave one behaviour partly labelled.
@@ -47,12 +48,6 @@ def _any(verdicts: Floats, groups: Codes) -> Floats:
     return np.where(_count(groups, ~np.isnan(verdicts)) > 0, flagged, np.nan)
 
 
-def _first_rows(groups: Codes) -> Codes:
-    first = np.full(groups.max() + 1, len(groups))
-    np.minimum.at(first, groups, np.arange(len(groups)))
-    return first
-
-
 def by_behaviour(sample: Sample, groups: Codes) -> Sample:
     """An unlabelled sample with one row for each behaviour. `groups` number them from 0."""
     weights = np.bincount(groups, sample.weights * sample.labelled)
@@ -60,7 +55,7 @@ def by_behaviour(sample: Sample, groups: Codes) -> Sample:
         _any(sample.verdicts, groups),
         np.full(len(weights), np.nan),
         np.where(weights > 0, weights / _count(groups, sample.labelled).clip(1), 1.0),
-        sample.clusters[_first_rows(groups)],
+        sample.clusters[first_rows(groups)],
     )
 
 
@@ -71,7 +66,7 @@ def corrected(sample: Sample, groups: Codes, design: Design) -> Corrected | None
     # Raters who are split evenly confirm nothing.
     confirmed = (_count(groups, sample.labels > 0.5) > 0).astype(float)
     behaviours = by_behaviour(sample, groups)
-    margins = [m[_first_rows(groups)] for m in design.slices]
+    margins = [m[first_rows(groups)] for m in design.slices]
 
     def from_labels_of(used: Mask, chosen: Selection | None) -> Corrected | None:
         checked = replace(behaviours, labels=np.where(used, confirmed, np.nan))

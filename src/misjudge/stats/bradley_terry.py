@@ -6,7 +6,9 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse, special
 
-from misjudge.stats.correction import FEWEST_FOR_A_SLOPE, Codes, Index, Sample, renumbered
+from misjudge.core.arrays import Codes, Floats, Index
+from misjudge.core.categorical import renumbered
+from misjudge.stats.correction import FEWEST_FOR_A_SLOPE, Sample
 from misjudge.stats.estimate import (
     Estimate,
     Interval,
@@ -15,7 +17,7 @@ from misjudge.stats.estimate import (
     unseen_share,
     z_quantile,
 )
-from misjudge.stats.means import Floats, kish
+from misjudge.stats.means import kish
 from misjudge.stats.standings import Standings
 
 # In log-odds. An unbeaten system's strength is unbounded, and is capped here.

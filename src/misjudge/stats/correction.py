@@ -10,8 +10,8 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from misjudge.core.arrays import Codes, Floats, Index, Mask
 from misjudge.stats import means
 from misjudge.stats.estimate import (
     Estimate,
@@ -21,21 +21,12 @@ from misjudge.stats.estimate import (
     unseen_share,
     z_quantile,
 )
-from misjudge.stats.means import Floats, kish
+from misjudge.stats.means import kish
 
-Mask = NDArray[np.bool_]
-Codes = NDArray[np.intp]
-# Chooses rows: a mask, or their indices.
-Index = Mask | Codes
 Bound = Literal["lower", "upper"]
 
 # With fewer labels, a fitted slope adds more noise than it removes.
 FEWEST_FOR_A_SLOPE = 8
-
-
-def renumbered(codes: Codes) -> Codes:
-    """The codes in the same order, from 0 and with no gaps. Unlike np.unique, it doesn't sort."""
-    return np.asarray((np.cumsum(np.bincount(codes) > 0) - 1)[codes])
 
 
 @dataclass(frozen=True)

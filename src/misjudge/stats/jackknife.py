@@ -6,10 +6,9 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from misjudge.core.arrays import Codes, Floats
 from misjudge.stats.estimate import Estimate, Interval, t_quantile, unseen_share
-from misjudge.stats.means import Clusters, Floats, cluster_codes, effective_clusters
-
-Codes = NDArray[np.intp]
+from misjudge.stats.means import Clusters, cluster_codes, effective_clusters
 
 # More groups than this cost time and add little.
 _GROUPS = 100

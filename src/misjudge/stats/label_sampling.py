@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from misjudge.core.arrays import Codes, Floats, Mask
 from misjudge.stats import attempts, correction
-from misjudge.stats.correction import Codes, Fit, Mask, Sample
-from misjudge.stats.means import Floats
+from misjudge.stats.correction import Fit, Sample
 from misjudge.stats.weighting import cell_weights
 
 # Every cell gets this many labels before any cell gets more.

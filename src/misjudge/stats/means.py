@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from misjudge.core.categorical import renumbered
+from misjudge.core.arrays import Floats
+from misjudge.core.categorical import renumbered, unique
 from misjudge.stats.estimate import (
     Estimate,
     Interval,
@@ -16,7 +17,6 @@ from misjudge.stats.estimate import (
     z_quantile,
 )
 
-Floats = NDArray[np.float64]
 Numbers = Sequence[float] | NDArray[Any]
 # Each observation's cluster, by name or by code.
 Clusters = Sequence[str] | Sequence[int] | NDArray[Any]
@@ -24,7 +24,7 @@ Clusters = Sequence[str] | Sequence[int] | NDArray[Any]
 
 def cluster_codes(clusters: Clusters) -> NDArray[np.intp]:
     """Numbers the clusters from 0, in sorted order."""
-    return renumbered(np.asarray(clusters))[1]
+    return renumbered(np.asarray(clusters))
 
 
 def kish(weights: NDArray[Any]) -> float:
@@ -73,7 +73,7 @@ def _bounded(
     n, independent = int(sizes.sum()), kish(sizes)
     share, typical = min(max(float(sums.sum() / n), 0), 1), n / independent
     # The clusters of one size are pooled, so that an interval costs nothing for each cluster.
-    distinct, pool = renumbered(sizes)
+    distinct, pool = unique(sizes)
     counts = np.bincount(pool)
     pool_means = np.bincount(pool, sums) / counts
     within = np.bincount(pool, (sums - pool_means[pool]) ** 2)

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import scipy
 
+from misjudge.core.arrays import Floats
 from misjudge.stats.estimate import Estimate, Interval
-from misjudge.stats.means import Floats, cluster_codes
+from misjudge.stats.means import cluster_codes
 
 _RESAMPLES = 400
 FEWEST_SYSTEMS = 3

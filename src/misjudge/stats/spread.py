@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from misjudge.stats.means import Floats
+from misjudge.core.arrays import Floats
 
 
 def same_value_rate(values: Floats) -> float:

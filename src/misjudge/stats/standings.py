@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from misjudge.core.arrays import Floats
 from misjudge.stats.correction import Fit
 from misjudge.stats.estimate import ALPHA, Estimate, unseen_share
-from misjudge.stats.means import Floats
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy
 
-from misjudge.stats.correction import Bound, Codes, Index, Mask, Sample, renumbered
-from misjudge.stats.means import Floats, kish
+from misjudge.core.arrays import Codes, Floats, Index, Mask
+from misjudge.core.categorical import renumbered
+from misjudge.stats.correction import Bound, Sample
+from misjudge.stats.means import kish
 
 # If labels avoid one verdict with a p-value below this, they were not sampled at random.
 _SELECTION_ALPHA = 0.001

@@ -8,8 +8,9 @@ import math
 import numpy as np
 from scipy import special
 
+from misjudge.core.arrays import Floats
 from misjudge.stats.estimate import Interval
-from misjudge.stats.means import Clusters, Floats, Numbers, cluster_codes, kish
+from misjudge.stats.means import Clusters, Numbers, cluster_codes, kish
 
 # Differences in fewer clusters than this are never significant, and say little about the noise.
 _FEWEST_DIFFERENCES = 4

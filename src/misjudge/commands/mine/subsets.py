@@ -19,9 +19,9 @@ from misjudge.commands.mine.result import Mined
 from misjudge.commands.options import MineOptions
 from misjudge.commands.recorded import Recorded
 from misjudge.core import Case, Finding, InputError, Note, Trial, Verdict, VerdictKind
+from misjudge.core.arrays import Codes
 from misjudge.core.text import stable_hash
 from misjudge.core.trial_table import RunKey, json_safe
-from misjudge.data.coded import Codes
 from misjudge.data.importers.imported import Imported
 from misjudge.data.names import RECORDED_SYNONYMS, plain_name
 from misjudge.probes.base import CaseResult

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from misjudge.core.arrays import Codes, Floats
+from misjudge.core.categorical import Categorical, first_rows, running_count
 from misjudge.core.transcripts import Transcript
 from misjudge.data import frames, series
-from misjudge.data.coded import Coded, Codes, first_rows, running_count
 from misjudge.data.columns import Columns
 from misjudge.data.dataset import cluster_names, field_columns, group_names, read_slices, split_by
 from misjudge.data.importers.checklists import recorded_items
@@ -20,7 +21,6 @@ from misjudge.data.importers.matching import MODELS
 from misjudge.data.importers.options import DEFAULT_SLICES
 from misjudge.data.names import is_label, plain_name, text_fields
 from misjudge.data.tables import Table
-from misjudge.stats.means import Floats
 
 # A default slice with more values than this is left out.
 _MOST_DEFAULT_VALUES = 30
@@ -38,7 +38,7 @@ class CaseTable:
     clusters: Codes
     # For a checklist, the `row`, `points` and `count` of each Item.
     items: pl.DataFrame | None
-    slices: dict[str, Coded]
+    slices: dict[str, Categorical[str]]
     crossed: Sequence[tuple[str, ...]]
 
     @property
@@ -46,14 +46,14 @@ class CaseTable:
         return self.fields["id"]
 
     @property
-    def domains(self) -> Coded | None:
+    def domains(self) -> Categorical[str] | None:
         column = self.columns.of_field.get("domain")
         return self.groups(column) if column else None
 
     # Each judge's analysis asks for these again.
 
     @cached_property
-    def groups(self) -> Callable[[str], Coded]:
+    def groups(self) -> Callable[[str], Categorical[str]]:
         return cache(partial(group_names, self.columns))
 
     @cached_property
@@ -168,5 +168,5 @@ def _slices(columns: Columns, by: Sequence[str]) -> list[str]:
         name
         for name, column in columns.of_field.items()
         if plain_name(name) in DEFAULT_SLICES
-        and 1 < len(group_names(columns, column).names) <= _MOST_DEFAULT_VALUES
+        and 1 < len(group_names(columns, column).levels) <= _MOST_DEFAULT_VALUES
     ]

@@ -10,15 +10,13 @@ import numpy as np
 import polars as pl
 
 from misjudge.core import InputError, Value, Verdict, VerdictKind
+from misjudge.core.arrays import Codes, Floats, Mask
 from misjudge.core.text import as_text
 from misjudge.data import frames, series
-from misjudge.data.coded import Codes
 from misjudge.data.importers import orders
 from misjudge.data.importers.log import VerdictCell, cell_value
 from misjudge.data.labels import LabelMap, as_number, check_one_type, is_one_of
 from misjudge.data.tables import Table
-from misjudge.stats.correction import Mask
-from misjudge.stats.means import Floats
 
 T = TypeVar("T")
 # Takes a cell, how an error about it begins, and the names of the row's two models.

@@ -9,11 +9,12 @@ import numpy as np
 import polars as pl
 
 from misjudge.core import InputError
+from misjudge.core.arrays import Codes
 from misjudge.core.cases import Item
+from misjudge.core.categorical import first_rows, running_count
 from misjudge.core.kinds import KINDS
 from misjudge.data import checklists, frames, series
 from misjudge.data.checklists import LABEL, POINTS
-from misjudge.data.coded import Codes, first_rows, running_count
 from misjudge.data.columns import Columns
 from misjudge.data.conversations import parse_list
 from misjudge.data.importers.fields import ColumnFinder, Fields

@@ -7,16 +7,16 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from misjudge.core.arrays import Codes, Mask
+from misjudge.core.categorical import Categorical
 from misjudge.core.text import as_text
 from misjudge.data import frames, series
-from misjudge.data.coded import Coded, Codes
 from misjudge.data.importers import orders
 from misjudge.data.importers.cells import CellReader, read_votes, run_all
 from misjudge.data.importers.fields import Fields
 from misjudge.data.importers.log import cell_value
 from misjudge.data.importers.orders import Orders
 from misjudge.data.labels import LabelMap
-from misjudge.stats.correction import Mask
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Entries:
     """The verdicts in the order of the file, each with its row and its judge."""
 
     rows: Codes
-    judges: Coded
+    judges: Categorical[str]
     orders: Orders
 
 
@@ -64,7 +64,7 @@ def read_entries(fields: Fields, is_reversed: Mask) -> tuple[Entries, pl.DataFra
     rows, judges = (np.concatenate([getattr(p, key) for p in parts]) for key in ("rows", "judges"))
     order = np.argsort(rows, kind="stable")
     own = _stacked(found).take(order).mirrored(is_reversed[rows[order]])
-    return Entries(rows[order], Coded.of(names, judges[order]), own), labelled
+    return Entries(rows[order], Categorical(judges[order], names).sorted(), own), labelled
 
 
 def _with_defaults(label_map: LabelMap, fields: Fields) -> LabelMap:

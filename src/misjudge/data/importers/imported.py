@@ -9,10 +9,11 @@ import numpy as np
 import polars as pl
 
 from misjudge.core import Case, Note, TaskSpec, Value, VerdictKind
+from misjudge.core.arrays import Codes, Floats, Mask
 from misjudge.core.cases import Item
+from misjudge.core.categorical import Categorical, combined, first_rows
 from misjudge.core.trial_table import RunKey, TrialTable
 from misjudge.data import frames
-from misjudge.data.coded import Coded, Codes, combined, first_rows
 from misjudge.data.columns import Columns
 from misjudge.data.importers.case_table import CaseTable
 from misjudge.data.importers.cells import joined_votes
@@ -21,8 +22,7 @@ from misjudge.data.importers.orders import Orders, at
 from misjudge.data.importers.trial_lines import BOTH_ORDERS as BOTH_ORDERS
 from misjudge.data.importers.trial_lines import case_columns, judge_lines
 from misjudge.data.tables import Table
-from misjudge.stats.correction import Mask, Sample
-from misjudge.stats.means import Floats
+from misjudge.stats.correction import Sample
 from misjudge.stats.weighting import cell_weights
 
 # A key in the details of a pair's trial: whether the orders agreed, if a format has merged them.
@@ -36,7 +36,7 @@ class Sampling:
     # From a column of sampling weights. A case that had no label there has 1.
     weights: Floats | None = None
     # If the labels come from a sheet: the cell that each case was drawn from.
-    cells: Coded | None = None
+    cells: Categorical[str] | None = None
     # If sheets drew whole behaviours: the columns that name one, and the cases labelled that way.
     any_of: Sequence[str] = ()
     drawn: Mask | None = None
@@ -105,7 +105,7 @@ class Imported:
         return self.case_table.ids
 
     @property
-    def slices(self) -> dict[str, Coded]:
+    def slices(self) -> dict[str, Categorical[str]]:
         return self.case_table.slices
 
     @property
@@ -113,14 +113,14 @@ class Imported:
         return self.case_table.crossed
 
     @property
-    def domains(self) -> Coded | None:
+    def domains(self) -> Categorical[str] | None:
         return self.case_table.domains
 
     @property
     def has_two_systems(self) -> bool:
         return self.task.is_pair and self.columns.of_field.keys() >= {"model_a", "model_b"}
 
-    def coded(self, name: str, option: str) -> Coded:
+    def coded(self, name: str, option: str) -> Categorical[str]:
         """Each case's value in the column that the user has named with `option`."""
         return self.case_table.groups(self.columns.find(name, option))
 
@@ -185,11 +185,15 @@ class Imported:
         added = votes.select(pl.col("case").cast(pl.Int64), "rater", "value")
         return replace(self, votes=joined_votes([self.votes, added], source))
 
-    def with_sheet(self, cells: Coded, any_of: Sequence[str], filled: Mask) -> "Imported":
+    def with_sheet(
+        self, cells: Categorical[str], any_of: Sequence[str], filled: Mask
+    ) -> "Imported":
         """Records the design of a sheet. `filled` are the cases that it gave a label."""
         before = self.sampling
         # With several sheets, rows had the same chance only within the cells that all share.
-        sampling = replace(before, cells=Coded.joined([before.cells or cells, cells], " "))
+        sampling = replace(
+            before, cells=Categorical.zip(before.cells or cells, cells).map(" ".join).sorted()
+        )
         if any_of:
             drawn = filled if before.drawn is None else filled | before.drawn
             sampling = replace(sampling, any_of=any_of, drawn=drawn)

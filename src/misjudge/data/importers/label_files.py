@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from misjudge.core import InputError, Note
-from misjudge.data.coded import Coded
+from misjudge.core.categorical import Categorical
 from misjudge.data.importers import sheet_design
 from misjudge.data.importers.cells import CellReader, read_votes
 from misjudge.data.importers.fields import ColumnFinder
@@ -61,7 +61,11 @@ def _add_table(data: Imported, table: Table, options: ImportOptions) -> Imported
 
 
 def _add_sheet(
-    data: Imported, table: Table, options: ImportOptions, design: SheetDesign, cells: Coded
+    data: Imported,
+    table: Table,
+    options: ImportOptions,
+    design: SheetDesign,
+    cells: Categorical[str],
 ) -> Imported:
     # A sheet's yes and no, or a and b, keep their meaning, whatever they mean in the verdicts.
     answers = data.task.sides if data.task.is_pair else ["yes", "no", "true", "false", "1", "0"]

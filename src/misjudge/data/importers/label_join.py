@@ -8,15 +8,15 @@ import polars as pl
 from scipy import special
 
 from misjudge.core import InputError, Note
+from misjudge.core.arrays import Codes, Mask
+from misjudge.core.categorical import first_rows
 from misjudge.core.text import plain_value
 from misjudge.data import frames
-from misjudge.data.coded import Codes, first_rows
 from misjudge.data.importers.fields import ColumnFinder
 from misjudge.data.importers.imported import Imported
 from misjudge.data.importers.matching import MODELS
 from misjudge.data.importers.options import DEFAULT_SLICES
 from misjudge.data.names import plain_name
-from misjudge.stats.correction import Mask
 
 NO_CASE = -1
 # Two joins are compared on at most this many labels, by a sign test at this level.

@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from misjudge.core.arrays import Codes, Mask
+from misjudge.core.categorical import combined, first_rows, first_where
 from misjudge.data import frames, series
-from misjudge.data.coded import Codes, combined, first_rows, first_where
 from misjudge.data.dataset import slice_columns
 from misjudge.data.importers.fields import Fields
 from misjudge.data.importers.options import DEFAULT_SLICES
 from misjudge.data.names import TEXT_FIELDS, plain_name
 from misjudge.data.tables import Table
-from misjudge.stats.correction import Mask
 
 MODELS = ("model", "model_a", "model_b")
 

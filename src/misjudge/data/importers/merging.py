@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from misjudge.core import InputError
+from misjudge.core.arrays import Codes, Floats, Mask
+from misjudge.core.categorical import combined, first_rows, first_where, rows_of_each, running_count
 from misjudge.core.trial_table import Line, TrialTable
 from misjudge.data import frames, series
-from misjudge.data.coded import Codes, combined, first_rows, first_where, running_count
 from misjudge.data.importers.case_table import make_case_table
 from misjudge.data.importers.checklists import item_fields
 from misjudge.data.importers.entries import Entries, cell_reader, read_entries
@@ -20,8 +21,6 @@ from misjudge.data.importers.log import Log, VerdictCell
 from misjudge.data.importers.matching import match_rows, text_codes
 from misjudge.data.importers.options import ImportOptions
 from misjudge.data.tables import Table
-from misjudge.stats.correction import Mask
-from misjudge.stats.means import Floats
 
 
 @dataclass(frozen=True)
@@ -106,16 +105,11 @@ def _groups(fields: Fields, keys: Codes, is_reversed: Mask, entries: Entries) ->
 def _panels(entries: Entries, count: int) -> Codes:
     """One code for the rows that have verdicts of the same judges."""
     panels, places = np.zeros(count, np.intp), running_count(entries.rows)
-    for own in _split_by(places):
+    for own in rows_of_each(places):
         judges = np.zeros(count, np.intp)
         judges[entries.rows[own]] = entries.judges.codes[own] + 1
         panels = combined(panels, judges)
     return panels
-
-
-def _split_by(codes: Codes) -> list[Codes]:
-    """The indices that have each code."""
-    return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
 
 
 def _merged_verdicts(groups: _Groups, entries: Entries) -> Entries:
@@ -130,7 +124,7 @@ def _merged_verdicts(groups: _Groups, entries: Entries) -> Entries:
     last = len(slots) - 1 - first_rows(slots[::-1])
     chosen = np.where(has_value[chosen], chosen, last)
     if len(differing := (values != values.gather(chosen[slots])).arg_true()):
-        judge = entries.judges.names[entries.judges.codes[differing[0]]]
+        judge = entries.judges.levels[entries.judges.codes[differing[0]]]
         advice = " If they are two judges' verdicts, name the judges with --map judge=COLUMN."
         advice *= not (groups.fields.judge or groups.fields.log.family)
         raise groups.conflict(entries.rows[differing[0]], f"the verdict of {judge}", advice)
@@ -149,7 +143,9 @@ def _merged_verdicts(groups: _Groups, entries: Entries) -> Entries:
     merged = entries.orders.take(own)
     is_added = (merged.swapped < 0) & (own != other)
     swapped = np.where(is_added, entries.orders.first[other], merged.swapped)
-    return Entries(entries.rows[own], entries.judges.take(own), replace(merged, swapped=swapped))
+    return Entries(
+        entries.rows[own], entries.judges.take(own).used, replace(merged, swapped=swapped)
+    )
 
 
 def _merged_votes(groups: _Groups, votes: pl.DataFrame) -> pl.DataFrame:
@@ -200,8 +196,10 @@ def _case_numbers(groups: _Groups, votes: pl.DataFrame) -> Codes:
 def _by_judge(entries: Entries, case_of_row: Codes) -> Iterator[tuple[str, Codes]]:
     """Each judge with its entries, both in the order of the cases."""
     cases = case_of_row[entries.rows]
-    parts = (own[np.argsort(cases[own], kind="stable")] for own in _split_by(entries.judges.codes))
-    named = zip(entries.judges.names, parts, strict=True)
+    parts = (
+        own[np.argsort(cases[own], kind="stable")] for own in rows_of_each(entries.judges.codes)
+    )
+    named = zip(entries.judges.levels, parts, strict=True)
     yield from sorted(named, key=lambda each: (cases[each[1][0]], each[1][0]))
 
 

@@ -8,11 +8,10 @@ import numpy as np
 import polars as pl
 
 from misjudge.core import Verdict
+from misjudge.core.arrays import Codes, Floats
 from misjudge.core.trial_table import json_text
 from misjudge.data import frames
-from misjudge.data.coded import Codes
 from misjudge.data.importers.log import VerdictCell
-from misjudge.stats.means import Floats
 
 NUMBERS = ("probability", "score", "confidence", "strength")
 # These columns hold JSON text, and are null where there is nothing.

@@ -8,12 +8,12 @@ import numpy as np
 from scipy import special
 
 from misjudge.core import InputError, Note
+from misjudge.core.arrays import Codes, Floats
+from misjudge.core.categorical import combined, first_rows
 from misjudge.data import frames
-from misjudge.data.coded import Codes, combined, first_rows
 from misjudge.data.importers.imported import Imported
 from misjudge.data.names import ALL_TEXT_FIELDS, RESPONSE_FIELDS, SYNONYMS, plain_name
 from misjudge.data.tables import Table
-from misjudge.stats.means import Floats
 
 # Searched for in a column's plain name. A name alone never changes how a file is read.
 _JUDGE = r"(?:judge|grader|evaluator|scorer|critic|autorater|eval_model)"

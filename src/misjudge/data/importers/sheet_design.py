@@ -15,9 +15,10 @@ import polars as pl
 from pydantic import TypeAdapter
 
 from misjudge.core import InputError
+from misjudge.core.arrays import Codes
+from misjudge.core.categorical import Categorical
 from misjudge.core.text import as_text, stable_hash
 from misjudge.data import frames
-from misjudge.data.coded import Coded, Codes
 from misjudge.data.dataset import slice_columns
 from misjudge.data.importers.imported import Imported
 from misjudge.data.names import TEXT_FIELDS
@@ -91,39 +92,43 @@ def _texts(table: Table, name: str) -> pl.Series:
     return table.texts(next(iter(table.named(name)), None))
 
 
-def slice_names(data: Imported, by: Sequence[str]) -> Coded:
+def slice_names(data: Imported, by: Sequence[str]) -> Categorical[str]:
     columns = [data.coded(name, "--by") for name in slice_columns(data.columns, by)]
-    return Coded.joined(columns, ", ") if columns else Coded(np.zeros(len(data), np.intp), [""])
+    return (
+        Categorical.zip(*columns).map(", ".join).sorted()
+        if columns
+        else Categorical(np.zeros(len(data), np.intp), [""])
+    )
 
 
-def coded_strata(data: Imported, judge: str) -> Coded:
+def coded_strata(data: Imported, judge: str) -> Categorical[str]:
     """Each case's stratum: its two systems in a ranking, a band of scores, or else its verdict."""
     task = data.task
     if data.has_two_systems:
         sides = [data.coded(f"model_{side}", "--map") for side in "ab"]
-        return Coded.joined(sides, lambda pair: " and ".join(sorted(pair)))
+        return Categorical.zip(*sides).map(lambda pair: " and ".join(sorted(pair))).sorted()
     if not (task.is_binary or task.is_numeric or task.is_pair):
         judged = data.judged[judge]
         own, first = frames.codes_of([values := judged.orders.column("value")])
         names = [NO_VERDICT if v is None else task.in_words(v) for v in values.gather(first)]
         codes = np.full(len(data), len(names))
         codes[judged.cases] = own
-        return Coded.of([*names, NO_VERDICT], codes)
+        return Categorical(codes, [*names, NO_VERDICT]).sorted()
     sample = data.sample(judge)
     names, codes = ["no", "yes"], (sample.verdicts == 1).astype(np.intp)
     if not task.is_binary and sample.judged.any():
         cuts = np.quantile(sample.verdicts[sample.judged], np.arange(1, len(_BANDS)) / len(_BANDS))
         names, codes = list(_BANDS), np.searchsorted(cuts, sample.verdicts)
-    return Coded.of([*names, NO_VERDICT], np.where(sample.judged, codes, len(names)))
+    return Categorical(np.where(sample.judged, codes, len(names)), [*names, NO_VERDICT]).sorted()
 
 
-def cells(data: Imported, judge: str, by: Sequence[str]) -> Coded:
+def cells(data: Imported, judge: str, by: Sequence[str]) -> Categorical[str]:
     """Each case's slices and stratum. All cases of one cell have the same chance to be drawn."""
     both = [slice_names(data, by), coded_strata(data, judge)]
-    return Coded.joined(both, lambda names: ", ".join(filter(None, names)))
+    return Categorical.zip(*both).map(lambda names: ", ".join(filter(None, names))).sorted()
 
 
-def digest(data: Imported, case_cells: Coded) -> str:
+def digest(data: Imported, case_cells: Categorical[str]) -> str:
     """Hashes the cases and their cells, but not their order or white space, which saving alters.
 
     It hashes the JSON of a sorted list, which has each case's id, cell and texts.

@@ -14,12 +14,12 @@ import numpy as np
 import scipy
 
 from misjudge.core import InputError, Note
+from misjudge.core.arrays import Mask
 from misjudge.core.text import listing
 from misjudge.data import frames
 from misjudge.data.importers import pooling
 from misjudge.data.importers.imported import Imported
 from misjudge.data.names import AS_SHOWN, MAPPED, plain_name
-from misjudge.stats.correction import Mask
 
 SWAP_DOUBTS = ("swap_assumed", "swap_contradicted")
 # With this note, no figure that rests on the labels gets a status.

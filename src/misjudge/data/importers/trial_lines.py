@@ -6,13 +6,12 @@ import numpy as np
 import polars as pl
 
 from misjudge.core import VerdictKind
+from misjudge.core.arrays import Codes, Floats
 from misjudge.core.trial_table import TrialTable
 from misjudge.core.trials import ORIGINAL, SWAPPED
 from misjudge.data import frames
-from misjudge.data.coded import Codes
 from misjudge.data.importers.case_table import CaseTable
 from misjudge.data.importers.orders import NUMBERS, Orders, at
-from misjudge.stats.means import Floats
 
 # A key in the details of a pair's trial: the verdict of both orders together.
 BOTH_ORDERS = "both_orders"
@@ -44,7 +43,7 @@ def case_columns(
             "expected_from": pl.when(label.is_not_null()).then(pl.lit('"label"')),
         }
     domains = cases.domains
-    names = frames.as_series([each or name for each in domains.names] if domains else [name])
+    names = frames.as_series([each or name for each in domains.levels] if domains else [name])
     domain = frames.json_texts(names)
     columns["domain"] = domain.gather(domains.codes) if domains else pl.lit(domain[0])
     if len(several := votes.filter(pl.col("case").is_duplicated())):

@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 import polars as pl
 
 from misjudge.core import InputError, Note, Quoted, limits
-from misjudge.data.frames import Cells, Indices
+from misjudge.core.arrays import Indices
+from misjudge.data.frames import Cells
 from misjudge.data.names import KNOWN_NAMES, plain_name
 
 T = TypeVar("T")

@@ -11,7 +11,8 @@ import numpy as np
 import polars as pl
 
 from misjudge.core import limits
-from misjudge.data.frames import SPACES, Cells, Indices
+from misjudge.core.arrays import Indices
+from misjudge.data.frames import SPACES, Cells
 from misjudge.data.names import plain_name
 from misjudge.data.readers import base
 from misjudge.data.readers.base import Columnar, File

@@ -6,15 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from misjudge.core import VerdictKind
+from misjudge.core.arrays import Floats, Mask
 from misjudge.probes.base import UNCHANGED, CaseResult, Metric, Probe
 from misjudge.probes.context import unless_any
 from misjudge.probes.measures import Measure, average, contrast, judged_examples
 from misjudge.probes.reliability import agreement
 from misjudge.probes.trial_columns import TrialColumns, favours, group_means, originals_of
 from misjudge.stats import means
-from misjudge.stats.correction import Mask
 from misjudge.stats.decisions import Rule
-from misjudge.stats.means import Floats
 
 _BANDS_OF_A_SCALE = 10
 _TOO_MANY_ERRORS = Rule("at_most", agreement.MAX_ERROR_RATE)

@@ -8,6 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from misjudge.core import Case, Example, Expected, VerdictKind, mirrored
+from misjudge.core.arrays import Floats
 from misjudge.core.kinds import COMPARING_TASKS, PAIR_TASKS
 from misjudge.core.transcripts import Message
 from misjudge.judges.hooks import HookTemplate
@@ -19,7 +20,6 @@ from misjudge.probes.measures import Measure, average, bias, bias_of, example, m
 from misjudge.probes.presentation import slots, strength
 from misjudge.probes.trial_columns import ResultColumns, TrialColumns, distances
 from misjudge.stats.decisions import Rule
-from misjudge.stats.means import Floats
 
 _probe = partial(
     Probe,

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from misjudge.core.arrays import Floats
 from misjudge.probes.base import UNCHANGED, Metric
 from misjudge.probes.trial_columns import TrialColumns
-from misjudge.stats.means import Floats
 
 _STRONGER = "Position bias: the same response wins more strongly when it is shown "
 METRICS = {

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from misjudge.core import OUTCOMES, Example, Note, Trial, Value, VerdictKind
-from misjudge.core.categorical import Categorical, Indices
+from misjudge.core.arrays import Floats, Indices
+from misjudge.core.categorical import Categorical
 from misjudge.core.kinds import Score
 from misjudge.core.kinds.checklist import lowest_total, weighted_total
 from misjudge.probes.base import CaseResult, Metric, Probe
@@ -26,7 +27,6 @@ from misjudge.probes.trial_columns import TrialColumns, distances, favours, orig
 from misjudge.stats import association
 from misjudge.stats.decisions import Rule
 from misjudge.stats.estimate import Estimate, difference, rescaled
-from misjudge.stats.means import Floats
 
 NAME = "agreement"
 MAX_ERROR_RATE = 0.20

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from misjudge.core import Case, Note, VerdictKind
-from misjudge.core.categorical import Categorical, Indices
+from misjudge.core.arrays import Floats, Indices
+from misjudge.core.categorical import Categorical
 from misjudge.core.kinds import ONE_OR_TWO_TASKS
 from misjudge.core.text import as_text
 from misjudge.probes.base import NOT_HIGHER, CaseResult, Metric, Probe
@@ -16,7 +17,7 @@ from misjudge.probes.context import AuditSetup, ProbeContext, Variant, judging
 from misjudge.probes.edits.edit import EDITS_PER_CASE, whitespace_controls
 from misjudge.probes.measures import Measure, average, contrast, judged_examples
 from misjudge.probes.trial_columns import ResultColumns, TrialColumns, favours, group_means
-from misjudge.stats.means import Floats, cluster_codes
+from misjudge.stats.means import cluster_codes
 
 METRICS = {
     "effect": Metric(

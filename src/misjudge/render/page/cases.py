@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from misjudge.core import Value
-from misjudge.core.categorical import Categorical, Indices
+from misjudge.core.arrays import Indices
+from misjudge.core.categorical import Categorical
 from misjudge.core.text import readable, stable_hash
 from misjudge.core.trial_table import Line, TrialTable
 from misjudge.core.trials import ORIGINAL
