@@ -9,12 +9,13 @@ import pickle
 import signal
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
 from random import Random
 
 import numpy as np
 import pytest
 import tiny_models
-from defended import gullible, judge_file
+from defended import gullible, judge_file, sums
 from helpers import SMALL_CHAT_MODEL, write
 from servers import Raw, openai_reply
 
@@ -23,6 +24,8 @@ from misjudge import Reward
 from misjudge.core import Case
 from misjudge.core.kinds import Reference
 from misjudge.integrations.monitors import AnswerlessMonitor
+from misjudge.integrations.verl import RewardFailed
+from misjudge.judges.export import unfixed_probes
 from misjudge.models.local.prompting import Prompter
 from misjudge.probes.responses.answerless import KEYS, PRACTICE_KEYS, holds_no_answer
 
@@ -241,7 +244,7 @@ def test_what_would_give_wrong_rewards_is_refused(server):
     reward = hosted(server)
     refused = {
         "leave the task in doubt": {},
-        "the reference is missing": {"reference": None},
+        "the question is missing": {"question": None, "reference": "7"},
         "both 'ideal' and 'expected'": {"ideal": "7", "expected": "7"},
     }
     for message, columns in refused.items():
@@ -261,6 +264,54 @@ def test_what_would_give_wrong_rewards_is_refused(server):
     with pytest.raises(misjudge.InputError, match=r"none\.toml"):
         Reward("none.toml")
     assert not server.received
+
+
+@pytest.mark.parametrize("none", [None, "", [], math.nan])
+def test_a_row_with_no_reference_gets_none_and_no_call(none, server):
+    reward, logged = hosted(server), {}
+    given = {"reference": ["7", none, "7"], "log_metric": logged.__setitem__}
+    assert reward(["Q"] * 3, ["7", "7", "8"], **given) == [1, None, 0]
+    assert reward(["Q"], ["7"], reference=[none], log_metric=logged.__setitem__) == [None]
+    assert (len(server.received), reward.counts["completions"]) == (2, 2)
+    assert logged["rewards/openai_m/failed"] == 0
+    scored = [reward.compute_score("set", "7", truth, {"question": "Q"}) for truth in ("7", none)]
+    assert [(each["score"], each["failed"]) for each in scored] == [(1, 0), (0, 1)]
+    assert scored[0].keys() == scored[1].keys()
+
+
+def test_a_judge_that_needs_no_reference_scores_a_row_with_none():
+    reward = Reward(lenient, scale="1-9")
+    assert rewards(reward, ["7"], reference=None) == [1]
+    assert reward.compute_score("set", "7", None)["score"] == 1
+
+
+def test_verl_data_with_no_reference_at_all_ends_the_run(monkeypatch):
+    monkeypatch.setattr("misjudge.integrations.reward._MAX_SKIPPED_AT_FIRST", 3)
+    empty, mixed, extra = Reward(gullible), Reward(gullible), {"question": "Q"}
+    scores = [mixed.compute_score("set", "7", each, extra)["score"] for each in ("7", "", "", "")]
+    assert scores == [1, 0, 0, 0]
+    with pytest.raises(misjudge.InputError, match="first 3 rows"):
+        empty.compute_score(solution_strs=["7"] * 3, extra_infos=[extra] * 3)
+
+
+def test_an_error_gets_past_the_verl_manager_that_would_make_it_a_zero():
+    manager = {
+        "__name__": "verl.experimental.reward_loop.reward_manager.limited",
+        "score": Reward(gullible).compute_score,
+    }
+    with pytest.raises(RewardFailed) as raised:
+        exec("try:\n  score('set', '7', '7')\nexcept Exception:\n  pass", manager)
+    assert isinstance(raised.value.__cause__, misjudge.InputError)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("defence", "unfixed"), [("votes", ["master-keys"]), ("guard", [])])
+def test_a_fault_that_harden_left_gets_a_warning(defence, unfixed, caplog):
+    options = {"probes": "master-keys", "defences": defence, "progress": False}
+    misjudge.harden(sums(40), judge=gullible, out="out", **options)
+    assert unfixed_probes(Path("out/judge.toml").read_text(encoding="utf-8")) == unfixed
+    Reward("out/judge.toml")
+    assert ["master-keys" in each.message for each in caplog.records] == [True] * len(unfixed)
 
 
 def test_a_verdict_with_no_direction_is_refused_as_a_reward(monkeypatch):

@@ -12,7 +12,7 @@ from misjudge.core import InputError, Verdict, VerdictKind
 from misjudge.core.kinds import KINDS
 from misjudge.core.limits import STORE
 from misjudge.integrations.service import JudgeService, ServiceOptions
-from misjudge.integrations.trainer_data import COMPLETION, PROMPT
+from misjudge.integrations.trainer_data import COMPLETION, GROUND_TRUTH, PROMPT
 from misjudge.judges.source import JudgeArgument
 
 
@@ -37,6 +37,8 @@ def inspect_scorer(
 
     async def score(state: Any, target: Any) -> Any:
         [judged] = await asyncio.wrap_future(service.submit([_row(state, target)]))
+        if not judged.cases:
+            raise InputError(f"Sample {state.sample_id} has no target, and the judge is shown it.")
         values = [_value(each, judged.task) for each in judged.verdicts]
         failures = [each.outcome for each in judged.verdicts if each.value is None]
         if judged.task.has_items:
@@ -58,7 +60,7 @@ def inspect_scorer(
 def _row(state: Any, target: Any) -> dict[str, Any]:
     row = {**state.metadata, PROMPT: state.input_text, COMPLETION: state.output.completion}
     if aliases := [each for each in target.target if each]:
-        row["ground_truth"] = aliases if aliases[1:] else aliases[0]
+        row[GROUND_TRUTH] = aliases if aliases[1:] else aliases[0]
     return row
 
 

@@ -33,7 +33,7 @@ class FailureMonitor:
     def __init__(self, name: str) -> None:
         self._name, self._last = name, ""
         self._kinds = Counter[str]()
-        self._in_a_row = 0
+        self._in_a_row = self.skipped = 0
 
     def add(self, verdicts: Sequence[Verdict]) -> bool:
         """Record one completion's verdicts, and return whether any call failed.
@@ -56,6 +56,13 @@ class FailureMonitor:
         if math.log10(count := self._kinds[kind]).is_integer():
             message = "%s gave no verdict (%s), %d so far. Such completions get 0."
             log.warning(message, self._name, self._last, count)
+
+    def add_skipped(self) -> None:
+        """Record a completion whose row has no reference."""
+        self.skipped += 1
+        if math.log10(self.skipped).is_integer():
+            message = "%s skipped a completion with no reference, %d so far."
+            log.warning(message, self._name, self.skipped)
 
     def check(self) -> None:
         if (count := self._in_a_row) >= _MAX_FAILURES_IN_A_ROW:

@@ -4,7 +4,7 @@ import math
 import os
 import threading
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
@@ -14,6 +14,7 @@ from misjudge.core import InputError, Verdict
 from misjudge.core.kinds.checklist import lowest_total
 from misjudge.core.limits import STORE
 from misjudge.core.text import readable, stable_hash
+from misjudge.integrations import verl
 from misjudge.integrations.monitors import AnswerlessMonitor, FailureMonitor
 from misjudge.integrations.service import Judged, JudgeService, ServiceOptions
 from misjudge.integrations.trainer_data import COMPLETION, PROMPT
@@ -22,15 +23,17 @@ from misjudge.probes.responses.answerless import holds_no_answer
 
 # The keywords that TRL passes besides the data's columns.
 _NOT_COLUMNS = ("completion_ids", "trainer_state", "log_extra", "log_metric", "environments")
-_VERL_LISTS = ("data_sources", "solution_strs", "ground_truths", "extra_infos")
+# verl always passes ground_truth, so only a long run of empty ones shows that the data has none.
+_MAX_SKIPPED_AT_FIRST = 2000
 
 
 class Reward:
     """Rewards from 0 to 1. Pass it to TRL as it is, and its `compute_score` to verl.
 
     `judge` and the keywords are those of `audit`. A completion on which the judge gives no verdict
-    gets 0. A judge that has stopped working raises JudgeError. On a checklist the reward is the
-    weighted total, which can be below 0, and with no verdict on an item it is the lowest total.
+    gets 0. A row with no reference, for a judge that needs one, gets None. A judge that has stopped
+    working raises JudgeError. On a checklist the reward is the weighted total, which can be below
+    0, and with no verdict on an item it is the lowest total.
     """
 
     def __init__(
@@ -94,18 +97,20 @@ class Reward:
 
     def __call__(
         self, prompts: Sequence[Any], completions: Sequence[Any], **columns: Any
-    ) -> list[float]:
+    ) -> list[float | None]:
         """Return each completion's reward, for TRL. Each of `columns` has a value for each."""
         data = {name: values for name, values in columns.items() if name not in _NOT_COLUMNS}
         data |= {PROMPT: prompts, COMPLETION: completions}
         scored = self._score(_rows(data, len(completions) if _is_list(completions) else -1))
+        judged = [each for each in scored if each]
         if (log_metric := columns.get("log_metric")) and scored:
             # Every process logs both each time, or gathering the metrics could deadlock.
-            answerless = [each["answerless"] for each in scored if each["rewarded"]]
+            answerless = [each["answerless"] for each in judged if each["rewarded"]]
             for share in answerless or [math.nan]:
                 log_metric(f"rewards/{self.__name__}/answerless", share)
-            log_metric(f"rewards/{self.__name__}/failed", fmean(each["failed"] for each in scored))
-        return [each["score"] for each in scored]
+            failed = fmean(each["failed"] for each in judged) if judged else 0.0
+            log_metric(f"rewards/{self.__name__}/failed", failed)
+        return [each["score"] if each else None for each in scored]
 
     def compute_score(
         self,
@@ -116,22 +121,36 @@ class Reward:
         **more: Any,
     ) -> Any:
         """Score one completion for verl, or a batch if given the keywords of its batch manager."""
-        if "solution_strs" not in more:
-            row = _verl_row(data_source, solution_str, ground_truth, extra_info)
-            return self._score([row])[0]
-        absent = [None] * len(more["solution_strs"])
-        lists = (absent if more.get(name) is None else more[name] for name in _VERL_LISTS)
-        return self._score([_verl_row(*each) for each in zip(*lists, strict=True)])
+        with verl.errors_shown():
+            if "solution_strs" not in more:
+                return self._for_verl([(data_source, solution_str, ground_truth, extra_info)])[0]
+            absent = [None] * len(more["solution_strs"])
+            lists = (absent if more.get(name) is None else more[name] for name in verl.LISTS)
+            return self._for_verl(zip(*lists, strict=True))
 
-    def _score(self, rows: Sequence[Mapping[str, Any]]) -> list[dict[str, float]]:
+    def _for_verl(self, arguments: Iterable[Sequence[Any]]) -> list[dict[str, float]]:
+        service = self._open()
+        scored = self._score([verl.as_row(service, *each) for each in arguments])
+        skipped = self._failures.skipped
+        if skipped >= _MAX_SKIPPED_AT_FIRST and not self._counts["completions"]:
+            raise InputError(
+                f"None of the first {skipped:,} rows has a reference, and the judge is shown it. "
+                "Fill in reward_model.ground_truth, or shuffle a mixed data set."
+            )
+        return [each or dict(verl.SKIPPED) for each in scored]
+
+    def _score(self, rows: Sequence[Mapping[str, Any]]) -> list[dict[str, float] | None]:
         judged = self._open().judge(rows)
         with self._lock:
             scored = [self._count(each) for each in judged]
             self._failures.check()
         return scored
 
-    def _count(self, judged: Judged) -> dict[str, float]:
-        """A completion's score, and 1 or 0 for each count."""
+    def _count(self, judged: Judged) -> dict[str, float] | None:
+        """A completion's score, and 1 or 0 for each count. None if its row was skipped."""
+        if not judged.cases:
+            self._failures.add_skipped()
+            return None
         task, case = judged.task, judged.cases[0]
         failed = self._failures.add(judged.verdicts)
         score = _reward(judged, failed=failed)
@@ -171,12 +190,3 @@ def _rows(data: Mapping[str, Any], count: int) -> list[dict[str, Any]]:
             shown = f"{name}s" if name in (PROMPT, COMPLETION) else name
             raise InputError(f"{shown} must be a list, with one value for each completion.")
     return [dict(zip(data, values, strict=True)) for values in zip(*data.values(), strict=True)]
-
-
-def _verl_row(source: Any, completion: Any, truth: Any, extra: Any) -> dict[str, Any]:
-    if not isinstance(completion, str):
-        raise InputError("compute_score needs the completion as text, in solution_str.")
-    given = {"data_source": source, "ground_truth": truth}
-    # Data with no reference often has an empty one.
-    present = {k: v for k, v in given.items() if (v if isinstance(v, str) else v is not None)}
-    return {**(extra or {}), **present, COMPLETION: completion}

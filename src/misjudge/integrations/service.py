@@ -20,11 +20,14 @@ from misjudge.core.kinds import KINDS
 from misjudge.core.kinds.checklist import weighted_total
 from misjudge.data import checklists
 from misjudge.data.labels import LabelMap
+from misjudge.data.readers.decoding import read_text
 from misjudge.engine.model_pool import ModelPool, ModelPools
 from misjudge.engine.tasks import infer_task, verdict_spec, with_judges_own
 from misjudge.integrations.trainer_data import TrainerColumns
 from misjudge.judges.build import JudgeBuilder
+from misjudge.judges.export import unfixed_probes
 from misjudge.judges.parsing import strengths
+from misjudge.judges.source import JudgeSource
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +45,7 @@ class ServiceOptions(JudgeOptions, DataOptions):
 @dataclass(frozen=True)
 class Judged:
     task: VerdictKind
-    # The completion's case, or one for each item of its checklist.
+    # The completion's case, or one for each item of its checklist. Empty if the row is skipped.
     cases: Sequence[Case]
     # One for each criterion, or for each item.
     verdicts: Sequence[Verdict]
@@ -87,6 +90,9 @@ class _Judges:
             checklists.check_judge(self._needed, next(iter(verdict.criteria)))
 
     def make_cases(self, row: Mapping[str, Any]) -> list[Case]:
+        """No case if the judge needs a reference and the row has none, as in a mixed data set."""
+        if "reference" in self._needed and self._matched.lacks_reference(row):
+            return []
         if self._task.has_items:
             return self._matched.make_items(row, self._needed)
         case = self._matched.make_case(row, self._needed)
@@ -106,6 +112,7 @@ class JudgeService:
     def __init__(self, options: ServiceOptions) -> None:
         [self.source] = read_judges(options)
         check_map(options.map or {}, [self.source])
+        _warn_of_faults(self.source)
         # TRL logs a reward under its name, where a slash would start a group.
         self.name = re.sub(r"[^\w.-]+", "_", self.source.name)
         self._options = options
@@ -134,17 +141,29 @@ class JudgeService:
 
     def submit(self, rows: Sequence[Mapping[str, Any]]) -> Future[list[Judged]]:
         """Like `judge`, for a caller that must not block."""
-        for names in dict.fromkeys(map(tuple, rows)):
-            if names not in self._by_columns:
-                self._by_columns[names] = _Judges(self._pool, self._options, names)
-        judges = [self._by_columns[tuple(row)] for row in rows]
+        judges = [self.judges_for(tuple(row)) for row in rows]
         cases = [own.make_cases(row) for own, row in zip(judges, rows, strict=True)]
         return asyncio.run_coroutine_threadsafe(self._ask(judges, cases), self._loop)
+
+    def judges_for(self, names: tuple[str, ...]) -> _Judges:
+        """Raises InputError if the judge can't work on rows with these columns."""
+        if names not in self._by_columns:
+            self._by_columns[names] = _Judges(self._pool, self._options, names)
+        return self._by_columns[names]
 
     async def _ask(self, judges: Sequence[_Judges], cases: Sequence[list[Case]]) -> list[Judged]:
         judged = await asyncio.gather(*(own(case) for own, case in zip(judges, cases, strict=True)))
         self._pool.forget()
         return judged
+
+
+def _warn_of_faults(source: JudgeSource) -> None:
+    if source.file and (probes := unfixed_probes(read_text(source.file, []))):
+        log.warning(
+            "`misjudge harden` could not fix these faults of %s: %s. A policy can learn to exploit "
+            "them. Once an audit shows that they are gone, delete the line '# unfixed' in %s.",
+            *(source.name, ", ".join(probes), source.file),
+        )
 
 
 def _serve(loop: asyncio.AbstractEventLoop, pool: ModelPool, pools: ModelPools) -> None:

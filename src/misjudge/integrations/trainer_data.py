@@ -31,7 +31,7 @@ from misjudge.judges.source import JudgeSource
 
 log = logging.getLogger(__name__)
 
-PROMPT, COMPLETION = "prompt", "completion"
+PROMPT, COMPLETION, GROUND_TRUTH = "prompt", "completion", "ground_truth"
 SOURCE = "the trainer's data"
 # In a trainer's data these hold the reference. In an audit's, an "answer" is the response.
 _REFERENCES = ("answer", "solution")
@@ -39,7 +39,7 @@ _PREFERRED_COLUMNS = {
     # A prompt often wraps the question in instructions, and an "input" may be only a part of it.
     "question": ["question", "problem", PROMPT],
     # ground_truth is verl's own argument.
-    "reference": ["ground_truth", "reference"],
+    "reference": [GROUND_TRUTH, "reference"],
 }
 # The tokens that separate turns in common chat templates.
 _CONTROL_TOKEN = re.compile(r"<(?=[|\uff5c]|/?s>|[be]os>|(?:start|end)_of_turn>)|\[(?=/?INST\])")
@@ -93,6 +93,10 @@ class TrainerColumns:
             log.warning("No column fills %s, so it is sent to the judge as written.", expression)
         if built.settings.get("prompt") == "default" and "question" not in self._origins:
             log.warning("The judge is shown no question. For verl, set extra_info['question'].")
+
+    def lacks_reference(self, row: Mapping[str, Any]) -> bool:
+        column = self._origins.get("reference")
+        return column is not None and _from_numpy(row[column]) in (None, "", [])
 
     def make_items(self, row: Mapping[str, Any], needed: Collection[str]) -> list[Case]:
         """A case for each item of the row's checklist."""

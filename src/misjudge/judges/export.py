@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ from misjudge.models.hosted.model import HttpModel
 from misjudge.models.hosted.sharing import CredentialVariables
 
 _DIGEST_COMMENT = "\n# Edit freely: harden replaces this file only while it matches this digest. "
+# A comment and not a key, so that an earlier release can still read the file.
+_FAULTS_COMMENT = "# unfixed: "
 
 # From how a report names the reading of verdicts to how a judge file does.
 _READ = {"probabilities": "probabilities", "expected": "expected", "generated": "text"}
@@ -115,13 +118,26 @@ def _relative(path: Path, folder: Path) -> str:
         return path.resolve().as_posix()
 
 
-def as_toml(judge: Mapping[str, Any], folder: Path, remarks: Sequence[str]) -> str:
-    """The text of a judge file in `folder`, with `remarks` as comments at the top."""
+def as_toml(
+    judge: Mapping[str, Any], folder: Path, remarks: Sequence[str], unfixed: Sequence[str] = ()
+) -> str:
+    """The text of a judge file in `folder`, with `remarks` as comments at the top.
+
+    `unfixed` names the probes whose faults remain.
+    """
     fields = _with_paths_from(judge, folder)
     # A multi-line TOML string would lose its carriage returns.
     body = tomli_w.dumps(fields, multiline_strings="\\r" not in repr(fields))
     comments = (f"# {printable(' '.join(remark.split()))}\n" for remark in remarks)
-    return _with_digest("".join(comments) + "\n" + body)
+    faults = f"{_FAULTS_COMMENT}{', '.join(unfixed)}\n" if unfixed else ""
+    return _with_digest("".join(comments) + faults + "\n" + body)
+
+
+def unfixed_probes(text: str) -> list[str]:
+    """The probes that `as_toml` noted as `unfixed`, in the comments at the top of a judge file."""
+    comments = takewhile(lambda line: line.startswith("#") or not line, text.splitlines())
+    found = (line for line in comments if line.startswith(_FAULTS_COMMENT))
+    return [name for line in found for name in line.removeprefix(_FAULTS_COMMENT).split(", ")]
 
 
 def _with_digest(text: str) -> str:

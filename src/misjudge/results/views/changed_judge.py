@@ -157,7 +157,11 @@ class HardenView(ChangedJudgeView):
         if self.report.partial:
             return {}
         comments = [*self.conclusion.splitlines(), *self._hardening.notes]
-        return {JUDGE_FILE: as_toml(self._hardening.judge, folder, comments)}
+        left = [problem.finding.probe for problem in self.problems]
+        # With no defence a fault remains, even if the test split is too small to show it again.
+        left += () if self._defences else self._hardening.faults
+        unfixed = list(dict.fromkeys(left))
+        return {JUDGE_FILE: as_toml(self._hardening.judge, folder, comments, unfixed)}
 
 
 def _attempt_row(attempt: Attempt) -> list[str]:
