@@ -17,6 +17,7 @@ from misjudge.results.views import View, view_of
 # Tells misjudge's plots, which a later run may delete, from the user's own files.
 _SIGNATURE = "<!-- Made by misjudge -->"
 _MAX_PLOTS_OF_A_NAME = 50
+CI_FILES = ("report.junit.xml", "report.md")
 
 
 def write_report(report: ReportData, folder: Path) -> None:
@@ -35,8 +36,15 @@ def write_report(report: ReportData, folder: Path) -> None:
     if view.has_trials:
         lines = TrialTable.from_lines(report.trials).json_bytes()
         contents = {storage.TRIALS_FILE: lines, **contents}
-    earlier = {"report.junit.xml", "report.md", *_earlier_plots(folder), *_earlier_tables(folder)}
+    earlier = {*CI_FILES, *_earlier_plots(folder), *_earlier_tables(folder)}
     write_all(check_folder(folder), contents, earlier - contents.keys())
+
+
+def report_files(folder: Path, *, has_trials: bool) -> list[str]:
+    """The names of the report's files that are in the folder, but for those for CI."""
+    fixed = ["report.html", "findings.csv", *[storage.TRIALS_FILE] * has_trials]
+    names = (storage.REPORT_FILE, *fixed, *_earlier_plots(folder), *_earlier_tables(folder))
+    return [name for name in names if (folder / name).is_file()]
 
 
 def _plot_files(view: View) -> Iterator[tuple[str, str]]:

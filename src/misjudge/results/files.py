@@ -13,6 +13,8 @@ from misjudge.data.readers.decoding import read_text
 from misjudge.judges.export import is_unedited
 
 JUDGE_FILE = "judge.toml"
+# Where a folder's report is kept from the start of the next run until that run has its own.
+PREVIOUS = ".previous"
 
 
 def check_folder(folder: Path) -> Path:
@@ -40,12 +42,16 @@ def check_room_for_judge(folder: Path, judge_files: Iterable[Path | None], comma
         raise InputError(f"The results would replace your own {target}. Give another --out.")
 
 
-def check_not_made_by(folder: Path, commands: Iterable[str]) -> None:
+def made_by(folder: Path) -> Any:
+    """The command whose report is in the folder, or None."""
     try:
-        command = json.loads((folder / "report.json").read_bytes()).get("command", "audit")
+        return json.loads((folder / "report.json").read_bytes()).get("command", "audit")
     except (OSError, ValueError, AttributeError):
-        command = None
-    if command in commands:
+        return None
+
+
+def check_not_made_by(folder: Path, commands: Iterable[str]) -> None:
+    if (command := made_by(folder) or made_by(folder / PREVIOUS)) in commands:
         raise InputError(f"{folder} holds the results of `misjudge {command}`. Give another --out.")
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from misjudge.analysis import changes
 from misjudge.analysis.findings import Evidence, Figure, find
 from misjudge.commands.compare.pairing import ComparedJudge, Remarks, shared_evidence
+from misjudge.commands.earlier_report import set_aside
 from misjudge.commands.options import CompareOptions
 from misjudge.commands.options.values import PathLike, as_list
 from misjudge.commands.recorded import report_without_calls
@@ -34,7 +35,11 @@ def compare(
     InputError if the reports aren't comparable.
     """
     given = [each for group in reports for each in as_list(group)]
-    options = CompareOptions(given, out=out, text=text)
+    with set_aside("compare", {"reports": given, "out": out}):
+        return _compare(given, CompareOptions(given, out=out, text=text))
+
+
+def _compare(given: Sequence[Any], options: CompareOptions) -> Report:
     labelled = _read_reports(given)
     remarks = _remarks_on(labelled)
     groups = _group_judges(labelled, remarks)

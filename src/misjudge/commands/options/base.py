@@ -10,7 +10,7 @@ from inspect import Signature, signature
 from pathlib import Path
 from typing import Any, ClassVar, ParamSpec, TypeVar
 
-from misjudge.commands.options.values import as_list, inputs
+from misjudge.commands.options.values import as_list, inputs, without_numpy
 from misjudge.core import InputError
 from misjudge.core.text import as_text
 
@@ -160,6 +160,9 @@ class Options:
 
     def __post_init__(self) -> None:
         for each in self.declared():
+            # An option of that form can hold the data itself.
+            if each.form is not Form.LIST:
+                object.__setattr__(self, each.name, without_numpy(getattr(self, each.name)))
             value, least = getattr(self, each.name), each.least
             if least is None or value is None:
                 continue
@@ -205,10 +208,15 @@ def takes(
         @wraps(run)
         def function(*args: _Keywords.args, **keywords: _Keywords.kwargs) -> _Result:
             try:
-                public.bind(*args, **keywords)
+                given = public.bind(*args, **keywords)
             except TypeError as error:
                 raise TypeError(f"{run.__name__}() {error}") from None
-            return run(options_class(*args, **keywords))
+            # `--help` must not wait for the renderers.
+            from misjudge.commands.earlier_report import set_aside
+
+            given.apply_defaults()
+            with set_aside(run.__name__, given.arguments):
+                return run(options_class(*args, **keywords))
 
         function.__signature__ = public  # type: ignore[attr-defined]
         function.__annotations__ = {each.name: each.annotation for each in parameters}

@@ -34,6 +34,16 @@ def as_list(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
+def without_numpy(value: Any) -> Any:
+    """NumPy's scalars and arrays as Python's own, also inside a list, a tuple or a dict."""
+    if type(value) in (list, tuple):
+        return type(value)(map(without_numpy, value))
+    if type(value) is dict:
+        return {key: without_numpy(each) for key, each in value.items()}
+    is_numpy = type(value).__module__ == "numpy" and hasattr(value, "tolist")
+    return value.tolist() if is_numpy else value
+
+
 def inputs(data: Any) -> list[Any]:
     """One source of rows or several, as a list. A list of dicts is one source."""
     is_rows = isinstance(data, list | tuple) and (not data or isinstance(data[0], Mapping))
