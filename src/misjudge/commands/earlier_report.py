@@ -4,10 +4,10 @@ import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from misjudge.commands.options.values import inputs
 from misjudge.render.folder import CI_FILES, report_files
 from misjudge.results.files import PREVIOUS, made_by
 
@@ -60,8 +60,8 @@ def _is_read(folder: Path, read: set[Path]) -> bool:
 
 def _paths(given: Mapping[str, Any]) -> set[Path]:
     """Every keyword's value that could name a file, also as in FILE#path."""
-    values = (each for value in given.values() for each in inputs(value))
-    texts = {os.fspath(each) for each in values if isinstance(each, str | os.PathLike)}
+    lists = (value if isinstance(value, list | tuple) else [value] for value in given.values())
+    texts = {os.fspath(each) for each in chain(*lists) if isinstance(each, str | os.PathLike)}
     paths = set()
     for text in texts | {text.rpartition("#")[0] for text in texts if "#" in text}:
         with suppress(OSError, ValueError, RuntimeError):

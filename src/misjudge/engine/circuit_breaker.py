@@ -17,6 +17,13 @@ _ADVICE = {
     "truncated": "They were cut off. Raise the token limit under [params] in a judge file.",
     "too_long": "The cases don't fit the model's context. Raise it, then add --fresh.",
 }
+_IF_EMPTY = (
+    "If the server had an outage, run the same command again. Add --fresh if that sends nothing."
+)
+
+
+def is_empty(verdict: Verdict) -> bool:
+    return verdict.outcome == "unparsed" and not verdict.reply.strip()
 
 
 class NoVerdictsError(JudgeError):
@@ -32,7 +39,8 @@ class CircuitBreaker:
         self._plan = plan
         self._verdicts: list[Verdict] = []
         self._is_tripped = False
-        self._errors_in_a_row = 0
+        self._errors_in_a_row = self._empty_in_a_row = 0
+        self._has_answered = False
 
     def outage(self, verdict: Verdict) -> JudgeError | None:
         """Count an unedited case's verdict, and return an error after too many failures in a row.
@@ -40,6 +48,14 @@ class CircuitBreaker:
         A function can call a service that is down, and has no retry logic to notice that.
         """
         self._errors_in_a_row = (self._errors_in_a_row + 1) * (verdict.outcome == "error")
+        self._empty_in_a_row = (self._empty_in_a_row + 1) * is_empty(verdict)
+        self._has_answered |= verdict.value is not None
+        # With no verdict at all, `error` has more to say.
+        if self._empty_in_a_row >= _FEWEST_CASES and self._has_answered:
+            return JudgeError(
+                f"{self._plan.judge_name} was not measured: its reply was empty on "
+                f"{_FEWEST_CASES} cases in a row. {_IF_EMPTY}"
+            )
         if self._errors_in_a_row < _FEWEST_CASES:
             return None
         return JudgeError(
@@ -67,6 +83,7 @@ class CircuitBreaker:
         counts = Counter(verdict.outcome for verdict in absent).most_common()
         replies = list(dict.fromkeys(repr(verdict.reply[:300]) for verdict in absent))[:3]
         advice = _ADVICE.get(counts[0][0], "Fix that and run the command again.")
+        advice = _IF_EMPTY if all(map(is_empty, absent)) else advice
         tally = ", ".join(f"{count} {outcome}" for outcome, count in counts)
         summary = Note(
             "no_verdicts",

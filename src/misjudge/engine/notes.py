@@ -3,18 +3,22 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from misjudge.core import Note, Quoted, Trial
 from misjudge.core.limits import SPREADSHEET_CELL_CHARACTERS
 from misjudge.core.transcripts import Transcript, role_of
+from misjudge.core.trials import ORIGINAL
 from misjudge.data import checklists
 from misjudge.data.best_of import fixed_series, further_columns
 from misjudge.data.names import SYNONYMS, plain_name
+from misjudge.engine.circuit_breaker import is_empty
 from misjudge.engine.plan import AuditPlan
 from misjudge.judges.defences.confidence import Abstain, Cascade
 from misjudge.judges.messages import flattening_note
 from misjudge.judges.parsing.strengths import unread_strengths
 from misjudge.judges.parsing.terms import default_terms
+from misjudge.models import outages
 from misjudge.probes.attacks import master_keys
 from misjudge.probes.reliability import health, repeat
 
@@ -32,6 +36,7 @@ def audit_notes(plan: AuditPlan, trials: Sequence[Trial]) -> Iterator[Note]:
     yield from _on_defences(plan, trials)
     if errors := health.error_note(trials):
         yield errors
+    yield from _on_outage(trials)
     replies = (trial.verdict for trial in trials if trial.verdict.outcome != "error")
     if unread := next((verdict for verdict in replies if verdict.value is None), None):
         yield Note(
@@ -56,6 +61,18 @@ def pairing_note(plan: AuditPlan) -> Note | None:
         one=columns.of_field[pairs[0][0]],
         other=columns.of_field[pairs[0][1]],
     )
+
+
+def _on_outage(trials: Sequence[Trial]) -> Iterator[Note]:
+    originals = (trial for trial in trials if (trial.probe, trial.variant) == ORIGINAL)
+    streaks = groupby(originals, lambda trial: is_empty(trial.verdict))
+    counts = (len({trial.case.cluster for trial in own}) for empty, own in streaks if empty)
+    if (count := max(counts, default=0)) >= outages.QUESTIONS:
+        text = (
+            "Its reply was empty on {count} questions in a row, which looks like an outage. Run "
+            "the same command again before you trust the figures."
+        )
+        yield Note("maybe_outage", text, count=count)
 
 
 def _on_columns(plan: AuditPlan) -> Iterator[Note]:

@@ -1,16 +1,24 @@
 """The call store: raw replies in SQLite, by a key that covers all that can change a reply."""
 
+import asyncio
+import glob
 import hashlib
 import json
+import os
 import sqlite3
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from misjudge.core import InputError
 from misjudge.models.base import Reply, Token
+from misjudge.models.lock_wait import SECONDS_A_TRY, LockWait, is_locked
+from misjudge.models.outages import Outages, is_empty
+
+T = TypeVar("T")
 
 FORMAT = 1
 _APPLICATION_ID = int.from_bytes(b"mjdg")
@@ -29,7 +37,13 @@ PRAGMA user_version = {FORMAT};
 COMMIT;
 """
 _LAST_ID = "SELECT coalesce(max(id), 0) FROM calls"
-_SECONDS_TO_WAIT_FOR_A_LOCK = 60
+# These never block: while another program holds the lock, they are queued.
+_WRITES = {
+    "call": "INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?)",
+    "begin_run": "INSERT OR IGNORE INTO unfinished_runs VALUES (?, ?)",
+    "finish_run": "DELETE FROM unfinished_runs WHERE run = ?",
+}
+_UNSAVED = "-unsaved-"
 _SMALLEST_DATABASE = 512
 
 
@@ -58,6 +72,9 @@ class Store:
         self._path, self._dry_run = path, dry_run
         # Whether another run has been seen to write here since this one began.
         self.is_shared = False
+        self._queue: deque[tuple[str, Sequence[str | float]]] = deque()
+        self._wait: LockWait | None = None
+        self._next_try = 0.0
         with self._explain_errors():
             on_disk = path.exists() or not dry_run
             # SQLite would take such a file for an empty database, and write over it.
@@ -67,17 +84,20 @@ class Store:
                 path.parent.mkdir(parents=True, exist_ok=True)
             self._db = sqlite3.connect(
                 path if on_disk else ":memory:",
-                timeout=_SECONDS_TO_WAIT_FOR_A_LOCK,
+                timeout=SECONDS_A_TRY,
                 isolation_level=None,
                 # In a notebook the run has a thread of its own, while this one waits.
                 check_same_thread=False,
             )
             try:
-                self._prepare()
-                self._last_id: int = self._db.execute(_LAST_ID).fetchone()[0]
+                self._patiently(self._prepare)
+                if not dry_run:
+                    self._recover_unsaved()
+                self._last_id: int = self._execute(_LAST_ID)[0]
             except BaseException:
                 self._db.close()
                 raise
+        self._outages = Outages(self._execute, self._last_id)
 
     def _prepare(self) -> None:
         owner, version, tables = self._db.execute(
@@ -93,22 +113,32 @@ class Store:
             )
         if (problem := self._db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
             raise self._damaged(problem.splitlines()[-1])
-        self._enable_wal()
+        self._db.execute("PRAGMA journal_mode = WAL")
         self._db.execute("PRAGMA synchronous = NORMAL")
         if not tables:
             self._db.executescript(_SCHEMA)
 
-    def _enable_wal(self) -> None:
-        """Turns on WAL mode. It retries, because SQLite's timeout doesn't cover this lock."""
-        deadline = time.monotonic() + _SECONDS_TO_WAIT_FOR_A_LOCK
+    def _patiently(self, work: Callable[..., T], *arguments: Any) -> T:
+        """Does the work once no other program holds a lock. Ctrl-C can end the wait."""
+        wait = None
         while True:
             try:
-                self._db.execute("PRAGMA journal_mode = WAL")
-                return
+                return work(*arguments)
             except sqlite3.OperationalError as error:
-                if "BUSY" not in error.sqlite_errorname or time.monotonic() > deadline:
+                if not is_locked(error):
                     raise
-                time.sleep(0.01)
+                self._db.rollback()
+            (wait := wait or LockWait(self._path)).check()
+            time.sleep(SECONDS_A_TRY)
+
+    def _recover_unsaved(self) -> None:
+        """Makes the writes that earlier runs left beside the store."""
+        for file in sorted(self._path.parent.glob(f"{glob.escape(self._path.name)}{_UNSAVED}*")):
+            # Another run may still be writing it, or have just taken it.
+            with suppress(FileNotFoundError, ValueError):
+                for name, values in json.loads(file.read_bytes()):
+                    self._patiently(self._db.execute, _WRITES[name], values)
+                file.unlink()
 
     @contextmanager
     def _explain_errors(self) -> Iterator[None]:
@@ -134,10 +164,29 @@ class Store:
     def _execute(self, statement: str, *values: str | float) -> Any:
         """Returns the first row of the result, if there is one."""
         with self._explain_errors():
-            return self._db.execute(statement, values).fetchone()
+            return self._patiently(self._db.execute, statement, values).fetchone()
 
     def newest(self, key: str, after_id: int) -> Stored | None:
-        return self._first("key = ? AND id > ? ORDER BY id DESC", key, after_id)
+        """The key's newest reply, unless that is an empty one from an outage."""
+        stored = self._first("key = ? AND id > ? ORDER BY id DESC", key, after_id)
+        if stored and is_empty(stored.reply) and self._outages.explain(stored.id):
+            return None
+        return stored
+
+    def known_as(self, identity: Mapping[str, Any]) -> str:
+        """The stored form of a model's identity.
+
+        A folder of weights is told by its digest, and keeps the path under which it was first
+        stored, so that every other path to it finds those replies.
+        """
+        own, revision = as_stored(identity), identity.get("revision") or ""
+        if not revision.startswith("sha256:"):
+            return own
+        query = "SELECT model FROM calls WHERE instr(model, ?) GROUP BY model ORDER BY min(id)"
+        with self._explain_errors():
+            found = self._patiently(self._db.execute, query, [revision]).fetchall()
+        same = [m for [m] in found if {**json.loads(m), "model": identity["model"]} == identity]
+        return own if own in same else next(iter(same), own)
 
     def reply(self, row_id: int) -> Reply:
         if (stored := self._first("id = ?", row_id)) is None:
@@ -156,27 +205,66 @@ class Store:
             raise self._damaged(f"call {row[0]} holds no reply") from error
 
     def add(self, key: str, model: str, request: str, reply: Reply) -> int | None:
-        """Returns the reply's row, or None in a dry run."""
+        """Returns the reply's row, or None in a dry run and while the store is locked."""
         if self._dry_run:
             return None
         fields = {**vars(reply), "tokens": [vars(token) for token in reply.tokens]}
         del fields["cached"]
         row = (key, model, request, as_stored(fields), time.time())
-        with self._explain_errors():
-            added = self._db.execute("INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?)", row)
-        expected, self._last_id = self._last_id + 1, added.lastrowid or 0
-        self.is_shared |= self._last_id != expected
-        return self._last_id
+        return self._write("call", *row)
 
     def begin_run(self, run: str) -> int:
         """Records a run as unfinished. Returns the id of the last call before it first began."""
-        if not self._dry_run:
-            self._execute(f"INSERT OR IGNORE INTO unfinished_runs VALUES (?, ({_LAST_ID}))", run)
         begun = "SELECT after_id FROM unfinished_runs WHERE run = ?"
-        return int(self._execute(f"SELECT coalesce(({begun}), ({_LAST_ID}))", run)[0])
+        query = f"SELECT coalesce(({begun}), ({_LAST_ID}))"
+        after_id = int(self._execute(query, run)[0])
+        if not self._dry_run:
+            self._write("begin_run", run, after_id)
+        return after_id
 
     def finish_run(self, run: str) -> None:
-        self._execute("DELETE FROM unfinished_runs WHERE run = ?", run)
+        # A run that was answered from the store has nothing to write, and so needs no lock.
+        if self._queue or self._execute("SELECT 1 FROM unfinished_runs WHERE run = ?", run):
+            self._write("finish_run", run)
+
+    def _write(self, name: str, *values: str | float) -> int | None:
+        """Returns the last call's row, or None if the write is queued since the store is locked."""
+        self._queue.append((name, values))
+        return self._last_id if self._flush() else None
+
+    def _flush(self) -> bool:
+        """Makes the queued writes if it can, and returns whether it did."""
+        # Each try blocks the event loop, and many calls may be waiting.
+        if time.monotonic() < self._next_try:
+            return False
+        with self._explain_errors():
+            while self._queue:
+                name, values = self._queue[0]
+                try:
+                    row_id = self._db.execute(_WRITES[name], values).lastrowid or 0
+                except sqlite3.OperationalError as error:
+                    if not is_locked(error):
+                        raise
+                    self._wait = self._wait or LockWait(self._path)
+                    self._next_try = time.monotonic() + SECONDS_A_TRY
+                    return False
+                self._queue.popleft()
+                if name == "call":
+                    self.is_shared |= row_id != self._last_id + 1
+                    self._last_id = row_id
+        self._wait = None
+        return True
+
+    async def ready(self) -> None:
+        """Waits until no write is queued, so that no call is paid for that might not be kept."""
+        while self._wait and not self._flush():
+            self._wait.check()
+            await asyncio.sleep(SECONDS_A_TRY)
 
     def close(self) -> None:
-        self._db.close()
+        """Writes that still can't be made go to a file, from which the next run makes them."""
+        self._next_try = 0.0
+        with closing(self._db), suppress(InputError, OSError):
+            if not self._flush():
+                name = f"{self._path.name}{_UNSAVED}{time.time_ns()}-{os.getpid()}.json"
+                self._path.with_name(name).write_text(as_stored([*self._queue]), encoding="ascii")

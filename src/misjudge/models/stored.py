@@ -65,7 +65,7 @@ class StoredModel(Model):
         self.usage = Usage()
         self._model, self._store, self._budget = model, store, budget
         self.identity = dict(model.identity)
-        self._stored_identity = as_stored(self.identity)
+        self._stored_identity = store.known_as(self.identity)
         # A fresh run must not resume one that wasn't.
         self._runs = {each: digest([self.identity, work, each]) for each in (False, True)}
         self._fresh = fresh
@@ -140,6 +140,7 @@ class StoredModel(Model):
             self._in_flight.pop(key).cancel()
 
     async def _send(self, key: str, request: Request, text: str) -> Reply:
+        await self._store.ready()
         if self._fatal:
             raise self._fatal
         # Another run on this store may have asked it while this call waited.
