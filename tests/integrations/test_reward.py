@@ -11,6 +11,7 @@ import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 from random import Random
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -27,6 +28,7 @@ from misjudge.integrations.monitors import AnswerlessMonitor
 from misjudge.integrations.verl import RewardFailed
 from misjudge.judges.export import unfixed_probes
 from misjudge.models.local.prompting import Prompter
+from misjudge.models.minute_limit import MinuteLimit
 from misjudge.probes.responses.answerless import KEYS, PRACTICE_KEYS, holds_no_answer
 
 
@@ -462,3 +464,10 @@ def test_grpo_trains_a_tiny_model_towards_what_the_judge_accepts(is_chat):
     assert 32 * sum(logged["failed"]) == pytest.approx(reward.counts["failed"])
     assert reward.counts["failed"] > 0
     assert set(logged["answerless"]) == {1}
+
+
+def test_a_reward_keeps_to_the_limits_a_minute(server, monkeypatch):
+    limits = Mock(wraps=MinuteLimit)
+    monkeypatch.setattr("misjudge.engine.model_pool.MinuteLimit", limits)
+    assert rewards(hosted(server, rpm=6000, tpm=10**7), ["7"], reference="7") == [1]
+    limits.assert_called_once_with(6000, 10**7)

@@ -49,6 +49,8 @@ class Reward:
         map: Mapping[str, str] | None = None,
         concurrency: int | None = None,
         store: PathLike = STORE,
+        rpm: int | None = None,
+        tpm: int | None = None,
     ) -> None:
         self._options = ServiceOptions(
             judge=judge,
@@ -61,6 +63,8 @@ class Reward:
             map=map,
             concurrency=concurrency,
             store=out_path(store),
+            rpm=rpm,
+            tpm=tpm,
         )
         service = JudgeService(self._options)
         self.__name__ = service.name

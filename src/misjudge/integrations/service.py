@@ -116,7 +116,7 @@ class JudgeService:
         # TRL logs a reward under its name, where a slash would start a group.
         self.name = re.sub(r"[^\w.-]+", "_", self.source.name)
         self._options = options
-        pools = ModelPools(options.store, concurrency=options.concurrency)
+        pools = ModelPools(options.store, options.concurrency, rpm=options.rpm, tpm=options.tpm)
         # Never resumed: a function with no version may have changed since the last run.
         self._pool = pools.open(self.source, run_key=[uuid4().hex])
         self._by_columns: dict[tuple[str, ...], _Judges] = {}

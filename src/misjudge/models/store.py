@@ -135,7 +135,7 @@ class Store:
         """Makes the writes that earlier runs left beside the store."""
         for file in sorted(self._path.parent.glob(f"{glob.escape(self._path.name)}{_UNSAVED}*")):
             # Another run may still be writing it, or have just taken it.
-            with suppress(FileNotFoundError, ValueError):
+            with suppress(FileNotFoundError, json.JSONDecodeError):
                 for name, values in json.loads(file.read_bytes()):
                     self._patiently(self._db.execute, _WRITES[name], values)
                 file.unlink()
