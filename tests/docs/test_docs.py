@@ -1,5 +1,6 @@
 """The examples in the docs run, and the docs name what the code has."""
 
+import inspect
 import re
 
 import pytest
@@ -10,6 +11,8 @@ from servers import openai_reply
 
 from misjudge.analysis import registry
 from misjudge.data.names import RECORDED_SYNONYMS, SYNONYMS
+from misjudge.judges.spec import EXAMPLE_MODEL
+from misjudge.models.prices import cost_usd
 from misjudge.probes import PROBES
 
 PAGES = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
@@ -107,3 +110,17 @@ def test_the_paths_in_the_guide_for_contributors_exist():
     paths = re.findall(r"`(?!\.\.)([\w.-]*(?:/[\w.-]*)+|\w+\.py)`", text)
     folders = [ROOT, *(path.parent for path in (ROOT / "src").rglob("__init__.py"))]
     assert [path for path in paths if not any((each / path).exists() for each in folders)] == []
+
+
+def test_the_one_example_model_has_a_price_and_no_shutdown_date():
+    from openai.types.shared import chat_model
+
+    name = EXAMPLE_MODEL.removeprefix("openai:")
+    listed, _, deprecated = inspect.getsource(chat_model).partition("Deprecated values")
+    assert f'"{name}"' in listed
+    assert deprecated
+    assert f'"{name}"' not in deprecated
+    assert cost_usd({"provider": "openai", "model": name}, 1, 1000, 10) > 0
+    example = re.compile(r'(?:openai[:/]+|model="|llm_factory\(")(gpt-[\w.-]*\w)')
+    files = [*PAGES, *(ROOT / "src").rglob("*.py")]
+    assert {found for file in files for found in example.findall(file.read_text())} == {name}

@@ -11,7 +11,7 @@ from helpers import audit, reference_cases, write
 from hosted import run
 from servers import Raw
 
-from misjudge import InputError, JudgeError
+from misjudge import InputError, JudgeError, Reward
 from misjudge.models import minute_limit
 from misjudge.models.base import Reply, Request
 from misjudge.models.minute_limit import MinuteLimit
@@ -145,3 +145,11 @@ def test_a_function_is_held_to_rpm_and_its_wait_is_no_timeout():
     assert times[-1] - times[0] > 0.4
     with pytest.raises(InputError, match="--tpm has no effect"):
         audit(reference_cases(5), judge=judge, tpm=1000)
+
+
+@pytest.mark.slow
+def test_a_reward_keeps_its_limit_from_one_batch_to_the_next(server):
+    reward = Reward("openai:m", base_url=server.url, rpm=300)
+    for answer in "123":
+        reward(prompts=["Q?"], completions=[answer], reference=["1"])
+    assert server.received[2].time - server.received[0].time > 0.25
