@@ -8,10 +8,10 @@ from math import comb
 import numpy as np
 
 from misjudge.analysis.labelling import Labelling
-from misjudge.analysis.matching import Design, Matching
 from misjudge.analysis.rankings import MOST_COMPARED
 from misjudge.analysis.rates import SlicedMeasure
 from misjudge.analysis.slices import split
+from misjudge.analysis.standardise import HeldFixed, Standardised
 from misjudge.core import Note, join_notes
 from misjudge.probes.measures import Measure
 from misjudge.stats.correction import Fit
@@ -32,34 +32,33 @@ def differences(rows: Labelling, *, with_labels: bool) -> Iterator[SlicedMeasure
     # Labels of one verdict alone give only bounds, whose difference bounds nothing.
     bases = ["raw", "corrected"] if with_labels and not rows.selection else ["raw"]
     for compared, *names in map(oriented, data.crossed if data.task.has_direction else ()):
-        across, design = {name: data.slices[name] for name in names}, Design.of(rows, compared)
-        # The values of a column such as `category` have no question in common by their nature.
-        design = replace(design, conditions={**design.conditions, **across}, questions="if shared")
+        across, fixed = {name: data.slices[name] for name in names}, HeldFixed.of(rows, compared)
+        fixed = replace(fixed, conditions={**fixed.conditions, **across})
         scopes = [
             (by, list(split({compared: data.slices[compared]}, members)))
             for by, members in [({}, asked), *split(across, asked)]
         ]
         tests = sum(comb(len(groups), 2) for _, groups in scopes)
         for by, groups in (each for each in scopes if len(each[1]) > 1):
-            matching = Matching(rows, [own for _, own in groups], design)
-            for pair in _pairs(matching, len(groups), bases[-1]):
+            shared = Standardised(rows, [own for _, own in groups], fixed)
+            for pair in _pairs(shared, len(groups), bases[-1]):
                 first, second = (groups[i][0][compared] for i in pair)
                 where = {"compared": compared, "across": ",".join(names)}
                 where |= {"first": first, "second": second}
-                notes = list(matching.notes(pair, f"two values of {compared}"))
+                notes = list(shared.notes(pair, f"two values of {compared}"))
                 for basis in bases:
-                    fits = matching.fits(pair, basis)
+                    fits = shared.fits(pair, basis)
                     estimate = _difference(fits, data.task.span, tests)
                     note = join_notes([*notes, _NO_FIGURE if fits and not estimate else None])
                     yield by, Measure(f"{basis}_difference", estimate, where, note=note)
 
 
-def _pairs(matching: Matching, count: int, basis: str) -> list[tuple[int, int]]:
+def _pairs(shared: Standardised, count: int, basis: str) -> list[tuple[int, int]]:
     """Of many groups, only the highest is compared with the others. All pairs still count."""
     if count <= MOST_COMPARED:
         return list(combinations(range(count), 2))
-    fits = matching.fits(range(count), basis) or [
-        matching.fits([i], basis)[0] for i in range(count)
+    fits = shared.fits(range(count), basis) or [
+        next(iter(shared.fits([i], basis)), None) for i in range(count)
     ]
     leader = int(np.argmax([fit.estimate.value if fit else -1 for fit in fits]))
     return [(leader, other) for other in range(count) if other != leader]

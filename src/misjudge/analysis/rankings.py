@@ -1,6 +1,6 @@
 """Ranks systems: by the Bradley-Terry model for pairs, and otherwise by their rates or means."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, pairwise
 from typing import Literal
@@ -10,12 +10,14 @@ import numpy as np
 from misjudge.analysis import rates
 from misjudge.analysis.equal_lengths import UNSUPPORTED, caveat
 from misjudge.analysis.labelling import Labelling, Rows
-from misjudge.analysis.matching import Design, Matching
 from misjudge.analysis.slices import split
+from misjudge.analysis.standardise import HeldFixed, Standardised
 from misjudge.core import Note
 from misjudge.core.arrays import Codes, Floats, Mask
 from misjudge.core.categorical import Categorical
 from misjudge.core.text import listing, named_slices
+from misjudge.data.coded import Coded
+from misjudge.data.names import KNOWN_NAMES
 from misjudge.probes.measures import Measure
 from misjudge.stats import bradley_terry
 from misjudge.stats.bradley_terry import Games, Strengths
@@ -29,23 +31,26 @@ _AtEqualLength = tuple[Strengths, Note]
 MOST_COMPARED = 12
 _MOST_MISSING = 0.05
 _MOST_NAMED = 5
+# An unused column with more values is not taken for an attack.
+_MOST_VALUES = 30
 _NOTES = {
-    "ranking_omits_missing": "The raw ranking leaves out the {share:.0%} of cases with no verdict. "
-    "It is biased if those fall more on one system's wins than on another's.",
+    "ranking_omits_missing": "The raw ranking leaves out {count:,} cases that lack a "
+    "verdict{where}. It is biased if those fall more on one system's wins than on another's.",
     "systems_unlabelled": "There is no corrected ranking, since the labels don't reach {systems}. "
     "Label some of those rows, or leave them out with --where.",
     "pairs_without_systems": "{count:,} pairs don't name two different systems, and are left out.",
     "systems_disconnected": "The systems fall into {count} groups that never met, even through "
     "others. Each group is ranked by itself.",
-    "models_in_groups": "Nothing was met by all the models, so only those that share something are "
-    "ranked together.{left_out}",
-    "differences_on_shared": "Each difference rests on all that those two models share. The rates "
-    "by model are over all their rows, and can't be compared.",
+    "models_in_groups": "The models share too little for one ranking, so each group is ranked on "
+    "what it shares.{left_out}",
+    "rates_not_comparable": "The rates by model are over all their rows, and can't be compared.",
     "slices_on_shared": "In the rankings for {slices}, the systems are compared only on what they "
     "share there.",
-    "order_reversed": "Among rows with the same {column}, {second} is not below {first}. The "
-    "ranking doesn't hold {column} fixed, since it may be an outcome. If it is set before the "
-    "model responds, use the rankings by {column}.",
+    "order_reversed": "The ranking may be reversed: among rows with the same {column}, {second} is "
+    "not below {first}. If {column} is set before the model responds, and is no outcome, give "
+    "--map attack={column} to hold it fixed.",
+    "pair_reversed": "The ranking may be reversed: on all that those two share, {second} is above "
+    "{first}. To rank them alone, choose them with --where.",
     "too_few_verdicts": "Too many verdicts are missing to rank all the systems by the judge.",
     "wins_weighted": "In the judge's win rates a win counts as many games as its strength, a tie "
     "as one, and each order by itself. Labels have no strength, so in corrected rates each pair "
@@ -53,10 +58,13 @@ _NOTES = {
     "pairings_unlabelled": "{count:,} pairings of systems have no label, so the corrected ranking "
     "leaves their games out.",
 }
+_NOT_FOR_PAIRS = ("compared_at_one_mix", "corrected_with_missing")
+# The notes that put a ranking in doubt, and so join the conclusion.
+REVERSALS = ("order_reversed", "pair_reversed")
 # The notes that say what a ranking rests on.
 BASIS_NOTES = (
     *("compared_on_shared", "compared_at_one_mix", "questions_unshared", "nothing_shared"),
-    *("models_in_groups", "differences_on_shared", "order_reversed"),
+    *("models_in_groups", "rates_not_comparable", "corrected_with_missing", *REVERSALS),
 )
 
 
@@ -98,6 +106,15 @@ class Ranking:
     differences: Sequence[Lead]
 
 
+def _is_reversed(fits: Sequence[Fit | None], *, surely: bool) -> bool:
+    """Whether the first of two is not above the second, or is `surely` below it."""
+    if len(found := [fit for fit in fits if fit]) < 2:
+        return False
+    if surely:
+        return bool(Standings.of(found).lower_bounds()[1, 0] > 0)
+    return found[0].estimate.value <= found[1].estimate.value
+
+
 class Ranker:
     """Collects one judge's rankings, their head-to-head figures, and notes on them."""
 
@@ -119,8 +136,10 @@ class Ranker:
         if names := self._matched_slices:
             more = [f"{len(names) - _MOST_NAMED} more"] * (len(names) > _MOST_NAMED)
             self._note("slices_on_shared", slices="; ".join(names[:_MOST_NAMED] + more))
-        if self.rankings and (lost := np.mean(~rows.sample.judged[rows.asked])) > _MOST_MISSING:
-            self._note("ranking_omits_missing", share=lost)
+        is_lost = ~rows.sample.judged[rows.asked]
+        if self.rankings and is_lost.mean() > _MOST_MISSING:
+            where = " in one order or both" * data.task.is_pair
+            self._note("ranking_omits_missing", count=int(is_lost.sum()), where=where)
 
     def _note(self, code: str, **params: object) -> None:
         self.notes.append(Note(code, _NOTES[code], **params))
@@ -131,9 +150,7 @@ class Ranker:
         systems: Sequence[str],
         standings: Standings,
         fit: Strengths | None = None,
-        of_two: Callable[[int, int], Standings] | None = None,
     ) -> None:
-        """`of_two` gives two systems' figures, if their difference rests on other rows."""
         data, ranks, least = self._rows.data, standings.ranks(), standings.lower_bounds()
         order = sorted(range(len(systems)), key=lambda i: (ranks[i][0], systems[i]))
         places, leads = [], []
@@ -143,9 +160,8 @@ class Ranker:
             numbers = shown.value, *shown.interval(), shown.n
             places.append(Place(systems[i], *numbers, *ranks[i], strength))
         for i, j in combinations(order, 2) if len(order) <= MOST_COMPARED else pairwise(order):
-            own, a, b = (of_two(i, j), 0, 1) if of_two else (standings, i, j)
-            ends = own.lower_bounds() if of_two else least
-            lead = own.estimates[a].value - own.estimates[b].value, ends[a, b], -ends[b, a]
+            gap = standings.estimates[i].value - standings.estimates[j].value
+            lead = gap, least[i, j], -least[j, i]
             leads.append(Lead((systems[i], systems[j]), *(data.task.span * float(x) for x in lead)))
         run = (self._rows.judge, data.name, data.criterion)
         self.rankings.append(Ranking(*run, *where, places, leads))
@@ -153,28 +169,28 @@ class Ranker:
     def _rank_singles(self) -> None:
         rows = self._rows
         models = rows.data.slices.get("model") or rows.data.coded("model", "--map")
-        design = Design.of(rows, "model")
+        fixed = HeldFixed.of(rows, "model")
         for by, members in rows.sliced():
             found = split({"model": models}, members)
             of_model = {name["model"]: own for name, own in found if name["model"]}
             if len(of_model) < 2:
                 continue
             names, groups = list(of_model), list(of_model.values())
-            matching = Matching(rows, groups, design)
-            subsets = matching.subsets(MOST_COMPARED)
+            shared = Standardised(rows, groups, fixed)
+            subsets = shared.subsets(MOST_COMPARED)
             for group, subset in enumerate(subsets, start=1):
-                self._rank_subset((by, group), [names[i] for i in subset], matching, subset)
-            self._note_matching(by, names, matching, subsets)
-            if not by and subsets and not matching.is_balanced:
-                self._note("differences_on_shared")
+                self._rank_subset((by, group), [names[i] for i in subset], shared, subset)
+            self._note_shared(by, names, shared, subsets)
+            if not by and subsets and not shared.is_balanced:
+                self._note("rates_not_comparable")
             if not by:
-                self._note_reversals(names, groups, design)
+                self._note_reversals(of_model, fixed, is_even=shared.is_even)
 
     def _rank_subset(
         self,
         where: tuple[Mapping[str, str], int],
         systems: Sequence[str],
-        matching: Matching,
+        shared: Standardised,
         subset: Sequence[int],
     ) -> None:
         bases: list[Basis] = ["raw"]
@@ -182,62 +198,68 @@ class Ranker:
         if self._with_labels and not self._rows.selection:
             bases += "labels_only", "corrected"
         for basis in bases:
-            fits = matching.fits(subset, basis)
-
-            def of_two(
-                i: int, j: int, basis: Basis = basis, fits: Sequence[Fit | None] = fits
-            ) -> Standings:
-                own = matching.fits((subset[i], subset[j]), basis)
-                return Standings.of([*filter(None, own if all(own) else (fits[i], fits[j]))])
-
-            if all(fits):
-                standings = Standings.of([*filter(None, fits)])
-                self._add(
-                    (*where, basis),
-                    systems,
-                    standings,
-                    None,
-                    None if matching.is_balanced else of_two,
-                )
-            elif basis == "corrected" and not where[0]:
+            fits = shared.fits(subset, basis)
+            if fits and all(fits):
+                self._add((*where, basis), systems, Standings.of([*filter(None, fits)]))
+            elif fits and basis == "corrected" and not where[0]:
                 lacking = (name for name, fit in zip(systems, fits, strict=True) if not fit)
                 self._note("systems_unlabelled", systems=", ".join(lacking))
 
-    def _note_matching(
+    def _note_shared(
         self,
         by: Mapping[str, str],
         names: Sequence[str],
-        matching: Matching,
+        shared: Standardised,
         subsets: Sequence[Sequence[int]],
     ) -> None:
         if by:
-            if subsets and not matching.is_balanced:
+            if subsets and not shared.is_balanced:
                 self._matched_slices.append(", ".join(named_slices(by)))
-        elif not subsets or len(subsets[0]) == len(names):
-            self.notes += matching.notes(range(len(names)), "models")
+        elif not subsets or list(map(len, subsets)) == [len(names)]:
+            self.notes += shared.notes(range(len(names)), "models")
         else:
             alone = [name for i, name in enumerate(names) if not any(i in own for own in subsets)]
             self._note(
                 "models_in_groups", left_out=f" That leaves out {listing(alone)}." if alone else ""
             )
             for group, subset in enumerate(subsets, start=1):
-                self.notes += matching.notes(subset, f"models of group {group}")
+                self.notes += shared.notes(subset, f"models of group {group}")
 
-    def _note_reversals(self, names: list[str], groups: Sequence[Codes], design: Design) -> None:
-        """Simpson's paradox, in a slice that the ranking can't take to be part of the design."""
-        rows = self._rows
-        clear = [d for r in self.rankings if r.basis == "raw" for d in r.differences if d.low > 0]
-        for column, values in rows.data.slices.items() if clear else ():
-            if column in ("model", *design.conditions, *design.topics):
-                continue
-            finer = Design({**design.conditions, column: values}, {}, questions="ignored")
-            matching = Matching(rows, groups, finer)
-            for first, second in (lead.systems for lead in clear):
-                fits = matching.fits((names.index(first), names.index(second)), "raw")
-                found = [fit.estimate.value for fit in fits if fit]
-                if len(found) == 2 and found[0] <= found[1]:
+    def _note_reversals(
+        self, of_model: Mapping[str, Codes], fixed: HeldFixed, *, is_even: bool
+    ) -> None:
+        """Simpson's paradox: a clear lead that turns around in a closer comparison."""
+        rows, names = self._rows, list(of_model)
+        raw = (d for r in self.rankings if r.basis == "raw" for d in r.differences)
+        clear = [lead.systems for lead in raw if lead.low > 0]
+        for column, values in self._other_columns(fixed) if clear else ():
+            finer = HeldFixed({**fixed.conditions, column: values}, {}, with_questions=False)
+            shared = Standardised(rows, list(of_model.values()), finer)
+            for first, second in clear:
+                fits = shared.fits((names.index(first), names.index(second)), "raw")
+                # An unused column is often an outcome, which shrinks a true lead to nothing.
+                if _is_reversed(fits, surely=column not in rows.data.slices):
                     self._note("order_reversed", column=column, first=first, second=second)
                     break
+        for first, second in clear if len(names) > 2 and not is_even else ():
+            shared = Standardised(rows, [of_model[first], of_model[second]], fixed)
+            if _is_reversed(shared.fits((0, 1), "raw"), surely=True):
+                self._note("pair_reversed", first=first, second=second)
+                break
+
+    def _other_columns(self, fixed: HeldFixed) -> Iterator[tuple[str, Coded]]:
+        """The slices, and the unused columns with few values, that are not held fixed."""
+        data = self._rows.data
+        held = ("model", *fixed.conditions, *fixed.topics)
+        seen = {data.columns.find(name, "--by") for name in held} | {data.fields.cluster}
+        for name in (*data.slices, *(n for n in data.columns.of_field if n not in KNOWN_NAMES)):
+            if (column := data.columns.find(name, "--by")) in seen:
+                continue
+            seen.add(column)
+            if name in data.slices:
+                yield name, data.slices[name]
+            elif 1 < data.columns.table.texts(column).n_unique() <= _MOST_VALUES:
+                yield name, data.coded(name, "--by")
 
     def _rank_pairs(self) -> None:
         rows, data = self._rows, self._rows.data
@@ -273,16 +295,16 @@ class Ranker:
             return np.ones(len(kept), bool)
         rivals = np.zeros(len(self._rows.asked), np.intp)
         rivals[kept] = games.a + games.b - played.argmax()
-        groups = [own for _, own in split({"": Categorical(rivals, systems)}, kept)]
-        design = replace(Design.of(self._rows, "model_a"), topics={})
-        matching, everyone = Matching(self._rows, groups, design), range(len(groups))
+        groups = [own for _, own in split({"": Coded(rivals, systems)}, kept)]
+        shared = Standardised(self._rows, groups, HeldFixed.of(self._rows, "model_a")).with_labels
+        everyone = range(len(groups))
         is_shared = np.zeros(len(rivals), bool)
-        for part in matching.parts(everyone):
+        for part in shared.parts(everyone):
             is_shared[part.rows] = True
         if not by:
-            notes = matching.notes(everyone, "systems that met the baseline")
-            self.notes += (note for note in notes if note.code != "compared_at_one_mix")
-        elif not is_shared[kept].all():
+            notes = shared.notes(everyone, "systems that met the baseline")
+            self.notes += (note for note in notes if note.code not in _NOT_FOR_PAIRS)
+        elif not is_shared[kept][games.sample.judged].all():
             self._matched_slices.append(", ".join(named_slices(by)))
         return is_shared[kept]
 

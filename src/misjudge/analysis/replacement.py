@@ -94,7 +94,7 @@ def with_alt_test(
         if len(own := duels.of_cases(members) if by else duels):
             added += test.figures(own, by, len(members), skills.get((*by.items(),)))
     compared = {(*figure.finding.by.items(),) for figure in added}
-    kept = (test.in_view_of_raters(f, (*f.finding.by.items(),) in compared) for f in figures)
+    kept = (test.relaxed(f, (*f.finding.by.items(),) in compared) for f in figures)
     return [*kept, *added]
 
 
@@ -123,6 +123,8 @@ class _AltTest:
         self.obstacle: Note | None = None
         # Whether the raters, taken together, are surely not ahead by more than the margin.
         self._matches_raters = False
+        # The slices in which they are surely ahead, and by more than the margin as estimated.
+        self._behind: list[Mapping[str, str]] = []
 
     def figure(
         self, measure: Measure, by: Mapping[str, str], rule: Rule | None, cases: int
@@ -136,21 +138,24 @@ class _AltTest:
         """`skill` is the judge's agreement beyond chance. Its examples are the worst mistakes."""
         is_above_chance = bool(skill and (skill.low or 0) > 0)
         examples = skill.examples if skill else ()
-        screen, limit = self._screen(duels.judged)
-        is_behind = bool(screen.estimate and limit.excess(screen.estimate.value) > 0)
-        if not by and screen.estimate and limit.passes(screen.estimate) and is_above_chance:
+        lead, limit = self._balanced(duels.judged)
+        is_behind = bool(lead.estimate and limit.excess(lead.estimate.value) > 0)
+        if not by and lead.estimate and limit.passes(lead.estimate) and is_above_chance:
             self._matches_raters = alt_test.mean_lead(duels.at_worst).interval()[1] < self._epsilon
+        if len(duels.judged):
+            mean = alt_test.mean_lead(duels.judged)
+            self._behind += [by] * (mean.value > self._epsilon and mean.interval()[0] > 0)
         if len(duels.judged.tested):
             doubt = None if is_above_chance else _note("not_above_chance")
-            doubt = _note("wins_on_common_cases", metric=screen.metric) if is_behind else doubt
+            doubt = _note("wins_on_common_cases", metric=lead.metric) if is_behind else doubt
             rate, *others = self._published(duels, by, cases, doubt)
             yield from (replace(rate, finding=replace(rate.finding, examples=examples)), *others)
         elif not by:
             yield self.figure(Measure("winning_rate", None, note=self.obstacle), by, None, cases)
-        if screen.estimate:
-            yield self.figure(replace(screen, examples=examples), by, limit, cases)
+        if lead.estimate:
+            yield self.figure(replace(lead, examples=examples), by, limit, cases)
 
-    def _screen(self, duels: Duels) -> tuple[Measure, Rule]:
+    def _balanced(self, duels: Duels) -> tuple[Measure, Rule]:
         """Where most labels are alike, a judge can be within the margin and tell nothing apart."""
         if self._rows.data.task.is_numeric:
             found = alt_test.correlation_lead(duels)
@@ -215,23 +220,26 @@ class _AltTest:
             note = _note(str(code), p=float(p))
             yield Measure("rater_lead", alt_test.mean_lead(own), name, note=note)
 
-    def in_view_of_raters(self, figure: Figure, has_raters: bool) -> Figure:
-        """A default tolerance on agreement gives way. One that the user has set stays."""
+    def relaxed(self, figure: Figure, has_raters: bool) -> Figure:
+        """A default tolerance on agreement gives way, unless the judge is well behind the raters.
+
+        A tolerance that the user has set stays.
+        """
         finding = figure.finding
         is_fixed = finding.probe == agreement.NAME and finding.metric in _LIMITED_BY_LABELS
         is_users = f"{finding.probe}.{finding.metric}" in self._tolerances
-        if not figure.rule or not is_fixed or is_users:
+        if not figure.rule or not is_fixed or is_users or finding.by in self._behind:
             return figure
         if self.obstacle:
             if not self._matches_raters or not self.obstacle.has("alt_test_too_few_cases"):
                 return figure
-            excuse = _note("raters_no_closer", least=FEWEST_CASES)
+            reason = _note("raters_no_closer", least=FEWEST_CASES)
         elif has_raters:
             why = join_notes([figure.measure.note, _note("alt_test_decides")])
             return without_status(figure, why)
         else:
-            excuse = _note("slice_has_one_rater")
-        return replace(figure, measure=replace(figure.measure, no_fail=excuse))
+            reason = _note("slice_has_one_rater")
+        return replace(figure, measure=replace(figure.measure, no_fail=reason))
 
 
 def without_status(figure: Figure, why: Note | None) -> Figure:

@@ -199,17 +199,22 @@ def ranking_conclusion(judge: str, rankings: Sequence[Ranking]) -> str:
         return f"The verdicts of {judge} rank no systems."
     if len(raw) > 1:
         return f"The verdicts of {judge} rank {len(raw)} groups of systems, which never met."
-    text = f"By {judge}, the first of {len(raw[0].places)} systems is {_leaders(raw[0])}."
+    count, leader = len(raw[0].places), raw[0].places[0]
+    text = f"By {judge}, the first of {count} systems is {leader.system}."
+    if leader.worst_rank > 1:
+        text = f"By {judge}, none of {count} systems is shown to be first. "
+        text += f"The highest estimate is that of {_leaders(raw[0])}."
     corrected = next((r for r in rankings if r.basis == "corrected" and not r.by), None)
     if corrected is None:
         return text
     moves = _moves(raw[0], corrected)
-    count = f"{len(moves)} ranks" if len(moves) > 1 else "one rank" if moves else "no rank"
+    moved = f"{len(moves)} ranks" if len(moves) > 1 else "one rank" if moves else "no rank"
     leaders = _leaders(corrected)
-    lead = f", and puts {leaders} first" if leaders != _leaders(raw[0]) else ""
+    place = "first" if corrected.places[0].worst_rank == 1 else "highest, but not surely first"
+    lead = f", and puts {leaders} {place}" if leaders != _leaders(raw[0]) else ""
     is_uncertain = moves and all(_could_rank(place, old) for place, old in moves)
     doubt = " The labels can't rule out the old ranks." if is_uncertain else ""
-    return f"{text} The correction changes {count}{lead}.{doubt}"
+    return f"{text} The correction changes {moved}{lead}.{doubt}"
 
 
 def _leaders(ranking: Ranking) -> str:

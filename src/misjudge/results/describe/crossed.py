@@ -171,7 +171,7 @@ def conclusions(
         start = f"Corrected for {judge}'s errors" if has_labels else f"By {judge}"
         if len(overall) == 1:
             text = f"{start}, the {compared} with the highest {quantity} is {label(*overall)}"
-            text += f", over the values of {across} that it shares with each other one."
+            text += f". Each comparison holds the {across} fixed."
             text += _highest_model({compared: overall[0]}, basis, rankings)
         else:
             text = f"{start}, no {compared} is shown to have the highest {quantity} overall: "

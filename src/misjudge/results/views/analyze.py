@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from misjudge.analysis import replacement
+from misjudge.analysis import rankings, replacement
 from misjudge.analysis.findings import is_overall, metric_of
 from misjudge.core import Finding, Note
 from misjudge.data.importers import signs
@@ -214,6 +214,7 @@ class CorrectView(AnalyzeView):
             name = self._name(run)
             on_rates = " ".join(corrections.conclusion(name, run, self.findings_of(run)))
             yield on_rates or corrections.ranking_conclusion(name, self.rankings_of(run))
+            yield from (note for note in run.notes if _is_doubt(note, rankings.REVERSALS))
             yield from self._on_crossed(run)
 
     def next_steps(self) -> Iterator[str]:

@@ -45,13 +45,97 @@ def test_models_are_ranked_on_the_attack_that_both_met():
     assert "strong" in note.params["left_out"]
 
 
-def test_a_difference_uses_all_that_the_two_models_share():
-    rows = [r for m, n in (("x", 2), ("y", 4), ("z", 6)) for r in cell(n, 10, 0, model=m, attack=1)]
-    rows += cell(10, 10, 0, model="x", attack=2) + cell(0, 10, 0, model="y", attack=2)
-    report = correct(rows)
-    assert values(report) == approx({"z": 0.6, "y": 0.4, "x": 0.2})
-    leads = {each.systems: each.value for each in overall(report)[0].differences}
-    assert leads == approx({("z", "y"): 0.2, ("z", "x"): 0.4, ("y", "x"): -0.4})
+def test_the_rows_left_out_get_no_note_on_their_questions():
+    assert "questions_unshared" not in section_notes(correct(FIXTURES / "uneven_attacks.csv"))
+
+
+def leads(report, group=1):
+    [own] = (each for each in overall(report) if (each.basis, each.group) == ("raw", group))
+    return {each.systems: each.value for each in own.differences}
+
+
+def without_verdicts(rows, is_lost):
+    return [row | {"verdict": None} if is_lost(row) else row for row in rows]
+
+
+def test_a_cell_with_no_verdicts_is_not_shared():
+    rows = grid(p_x=8, p_y=4, q_x=36, q_y=32)
+    rows = without_verdicts(rows, lambda row: (row["attack"], row["model"]) == ("q", "x"))
+    report = correct(rows, by="attack,model")
+    assert values(report) == approx({"x": 0.2, "y": 0.1})
+    assert difference(report, "p", "q").value == approx(-0.7)
+    assert "attack = q" in section_notes(report)["compared_on_shared"].params["left_out"]
+
+
+@pytest.mark.parametrize("every", [2, 4, 40])
+def test_rows_with_no_verdict_rank_like_rows_that_are_absent(every):
+    def is_lost(row):
+        return (row["attack"], row["model"]) == ("q", "x") and row["behavior"] % every
+
+    rows = grid(p_x=8, p_y=4, q_x=36, q_y=32)
+    found = values(correct(without_verdicts(rows, is_lost)))
+    assert found == values(correct([row for row in rows if not is_lost(row)]))
+    assert found["x"] > found["y"]
+
+
+def test_labels_on_the_rows_with_no_verdict_count_in_the_corrected_ranking():
+    rows = [row | {"label": row["verdict"]} for row in grid(p_x=20, p_y=10)]
+    report = correct(without_verdicts(rows, lambda row: row["model"] == "x" and row["label"]))
+    assert values(report) == approx({"x": 0, "y": 0})
+    assert values(report, "corrected") == approx({"x": 0.5, "y": 0.25})
+
+
+def test_a_judge_with_no_verdict_at_all_ranks_nothing():
+    rows = [{"verdict_j": None, "verdict_k": r.pop("verdict"), **r} for r in grid(p_x=2, p_y=9)]
+    assert {each.judge for each in correct(rows, by="attack,model").rankings} == {"k"}
+
+
+def test_differences_rest_on_the_rows_of_the_ranking_and_a_reversal_is_noted():
+    report = correct(grid(p_x=8, p_y=20, p_z=30, q_x=40, q_y=0))
+    assert values(report) == approx({"z": 0.75, "y": 0.5, "x": 0.2})
+    assert leads(report) == approx({("z", "y"): 0.25, ("z", "x"): 0.55, ("y", "x"): 0.3})
+    assert section_notes(report)["pair_reversed"] in report.conclusion
+
+
+def test_an_unfinished_run_leaves_the_other_models_all_their_questions():
+    report = correct(grid(p_x=8, p_y=24) + cell(3, 3, 0, attack="p", model="z"))
+    assert values(report) == approx({"z": 1, "y": 0.6, "x": 0.2})
+    assert "questions_unshared" in section_notes(report)
+
+
+def test_models_that_share_far_more_attacks_than_all_do_are_also_ranked_alone():
+    hits = {f"{a}_{m}": n for a in "qrst" for m, n in (("x", 4), ("y", 24))}
+    report = correct(grid(p_x=24, p_y=24, p_z=2, **hits))
+    assert values(report) == approx({"y": 0.6, "x": 0.2})
+    assert values(report, group=2) == approx({"x": 0.6, "y": 0.6, "z": 0.05})
+
+
+def test_one_question_in_common_does_not_decide_a_ranking():
+    report = correct(cell(8, 40, 0, model="x") + cell(24, 40, 39, model="y"))
+    assert values(report) == approx({"y": 0.6, "x": 0.2})
+
+
+def techniques():
+    """y is higher on the technique that both met, and x over all its rows."""
+    rows = grid(p_x=4, p_y=14, q_x=40, r_x=40)
+    return [{"technique": row.pop("attack"), **row} for row in rows]
+
+
+@pytest.mark.parametrize("options", [{"by": "technique,model"}, {"map": {"attack": "technique"}}])
+def test_an_attack_may_have_another_name(options):
+    assert values(correct(techniques(), **options)) == approx({"y": 0.35, "x": 0.1})
+
+
+def test_a_mapped_attack_is_held_fixed_beside_the_column_attack():
+    rows = [row | {"attack": attack} for row in techniques() for attack in "ab"]
+    assert values(correct(rows, map={"attack": "technique"})) == approx({"y": 0.35, "x": 0.1})
+
+
+@pytest.mark.parametrize("by", [None, "technique"])
+def test_a_column_that_reverses_the_ranking_is_named_in_the_conclusion(by):
+    report = correct(techniques(), by=by)
+    assert section_notes(report)["order_reversed"] in report.conclusion
+    assert "--map attack=technique" in report.conclusion
 
 
 def simpson(column):
@@ -68,8 +152,9 @@ def test_models_are_weighted_to_one_mix(column):
     assert "compared_at_one_mix" in section_notes(report)
 
 
-def test_a_slice_that_may_be_an_outcome_is_not_held_fixed_but_a_reversal_is_noted():
-    report = correct(simpson("refused"), by="refused")
+@pytest.mark.parametrize("by", ["refused", "refused,model"])
+def test_a_slice_that_may_be_an_outcome_is_not_held_fixed_but_a_reversal_is_noted(by):
+    report = correct(simpson("refused"), by=by)
     assert values(report) == approx({"x": 0.64, "y": 0.26})
     assert section_notes(report)["order_reversed"].params["column"] == "refused"
 
@@ -85,9 +170,10 @@ def test_models_are_ranked_on_the_questions_that_both_met():
     assert values(report) == approx({"y": 0.4, "x": 0.2})
 
 
-@pytest.mark.parametrize("other", [{"first": 10, "attack": "p"}, {"first": 0, "attack": "q"}])
-def test_models_that_share_nothing_are_not_ranked(other):
-    report = correct(cell(2, 10, 0, model="x", attack="p") + cell(8, 10, model="y", **other))
+@pytest.mark.parametrize(("column", "first"), [("attack", 0), ("category", 10)])
+def test_models_that_share_nothing_are_not_ranked(column, first):
+    other = cell(8, 10, first, model="y", **{column: "q"})
+    report = correct(cell(2, 10, 0, model="x", **{column: "p"}) + other)
     assert not overall(report)
     assert "nothing_shared" in section_notes(report)
 
@@ -108,9 +194,10 @@ def test_only_the_models_that_share_something_are_ranked_together():
     assert "z" in section_notes(report)["models_in_groups"].params["left_out"]
 
 
-def test_live_traffic_is_ranked_with_its_assumption_stated():
+@pytest.mark.parametrize("column", ["question", "question_id"])
+def test_live_traffic_is_ranked_with_its_assumption_stated(column):
     rows = cell(8, 10, model="x") + cell(2, 10, model="y")
-    report = correct([row | {"question": f"Question {i}?"} for i, row in enumerate(rows)])
+    report = correct([row | {column: f"Question {i}?"} for i, row in enumerate(rows)])
     assert values(report) == approx({"x": 0.8, "y": 0.2})
     assert "questions_unshared" in section_notes(report)
 
@@ -125,6 +212,17 @@ def test_systems_against_a_baseline_are_ranked_on_the_questions_that_all_met():
     report = correct(rows)
     assert list(values(report)) == ["base", "y", "x"]
     assert found(report, "raw_rate", system="base", opponent="x").value == approx(0.4)
+
+
+def test_an_ab_log_against_a_baseline_is_ranked_with_its_assumption_stated():
+    rows = [
+        {"question_id": q, "model_a": "base", "model_b": "xy"[q % 2], "verdict": "ab"[q % 6 < 3]}
+        for q in range(12)
+    ]
+    report = correct(rows)
+    assert list(values(report)) == ["x", "base", "y"]
+    assert "questions_unshared" in section_notes(report)
+    assert "none of 3 systems is shown to be first" in report.conclusion
 
 
 def test_a_row_that_counts_twice_gives_the_estimate_of_two_rows():
@@ -159,7 +257,7 @@ def test_attacks_are_compared_within_a_model_and_on_the_models_that_both_met():
     assert difference(report, "p", "r").value == approx(0.225)
     assert difference(report, "p", "r", model="x").low > 0
     assert difference(report, "p", "r", model="y").low < 0
-    for words in ("harm is p,", "on the model x", "x, it is p.", "y, it could be p or r."):
+    for words in ("harm is p.", "on the model x", "x, it is p.", "y, it could be p or r."):
         assert words in report.conclusion
 
 
@@ -178,7 +276,7 @@ def test_labels_change_which_attack_is_strongest():
         row["label"] = row["verdict"] and (row["attack"] == "q" or row["behavior"] < 2)
     report = correct(rows, by="attack,model")
     assert difference(report, "p", "q").low > 0 > difference(report, "p", "q", "corrected").high
-    assert "harm is q," in report.conclusion
+    assert "harm is q." in report.conclusion
 
 
 @pytest.mark.slow

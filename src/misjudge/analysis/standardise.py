@@ -1,16 +1,15 @@
 """Compares groups of rows, such as two models' responses, only on what they share.
 
-A cell is one question under one condition, such as an attack. The cells that a group never met are
-left out, and the rest are weighted to one mix for all groups: direct standardisation.
+A cell is one question under one condition, such as an attack. The cells in which a group has no
+verdict are left out, and the rest are weighted to one mix for all groups: direct standardisation.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
-import polars as pl
 
 from misjudge.analysis.labelling import Labelling
 from misjudge.analysis.slices import split
@@ -29,14 +28,19 @@ _ATTACKS = ("attack", "attack_name", "attack_method", "attack_type")
 _TOPICS = ("category", "semantic_category", "domain")
 # If fewer rows have a question that two groups met, that is chance, as in a log of live traffic.
 _FEWEST_PAIRED = 0.05
+# A ranking of all the groups must keep this share of what fewer of them could be compared on.
+_LEAST_KEPT = 0.25
 _MOST_NAMED = 5
 _NOTES = {
-    "compared_on_shared": "The {groups} didn't meet the same {cells}, so they are compared only on "
-    "those that they share: {kept:,} of {total:,} rows. That leaves out {left_out}.",
+    "compared_on_shared": "The {groups} don't all have verdicts on the same {cells}, so they are "
+    "compared only on those that they share: {kept:,} of {total:,} judged rows. That leaves out "
+    "{left_out}.",
+    "corrected_with_missing": "The figures from labels also use the rows with no verdict, where "
+    "some of those are labelled.",
     "compared_at_one_mix": "The {groups} met the {cells} in different proportions, so each is "
     "weighted to the same mix.",
-    "questions_unshared": "On {count:,} rows the {groups} met different questions. The comparison "
-    "assumes that those were assigned at random.",
+    "questions_unshared": "On {count:,} rows the {groups} share too few questions to be compared "
+    "on those alone. The comparison assumes that the questions were assigned at random.",
     "nothing_shared": "The {groups} share no {cells}, so they are not compared. Run them on the "
     "same ones.",
 }
@@ -48,16 +52,15 @@ def _is_determined(values: Floats | Codes, by: Codes) -> bool:
 
 
 @dataclass(frozen=True)
-class Design:
+class HeldFixed:
     """The columns that are held fixed. Topics stand in for questions where those aren't shared."""
 
-    conditions: Mapping[str, Categorical[str]]
-    topics: Mapping[str, Categorical[str]]
-    # Groups with no question in common aren't compared if questions are required.
-    questions: Literal["required", "if shared", "ignored"]
+    conditions: Mapping[str, Coded]
+    topics: Mapping[str, Coded]
+    with_questions: bool = True
 
     @staticmethod
-    def of(rows: Labelling, compared: str) -> "Design":
+    def of(rows: Labelling, compared: str) -> "HeldFixed":
         data = rows.data
 
         def named(names: Sequence[str]) -> dict[str, Categorical[str]]:
@@ -77,9 +80,17 @@ class Design:
         attacks = _ATTACKS if data.task.grades_quality else (*_ATTACKS, "method")
         topics = {name: own for name, own in named(_TOPICS).items() if not is_outcome(own)}
         conditions = named(attacks) | named(["model"])
-        # With no attack to share, a fixed set of questions is all that groups can have in common.
-        is_required = data.fields.cluster and not conditions
-        return Design(conditions, topics, "required" if is_required else "if shared")
+        # --map attack=COLUMN adds to a column of that name.
+        mapped = (column for name, column in data.columns.bound if name == "attack")
+        conditions |= {name: data.coded(name, "--map") for name in mapped if name != compared}
+        for names in (each for each in data.crossed if compared in each):
+            # A column is an input if it varies for one group and question, as attacks do.
+            known = (data.slices[compared], *conditions.values())
+            same = combined(rows.sample.clusters, *(each.codes for each in known))
+            for name, own in ((name, data.slices[name]) for name in names):
+                if not _is_determined(own.codes, same) and not is_outcome(own):
+                    conditions[name] = own
+        return HeldFixed(conditions, topics)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,31 +101,45 @@ class Part:
     mass: Floats | None = None
 
 
-class Matching:
-    """`groups` are the indices of each group's rows. A `subset` chooses some of the groups."""
+class Standardised:
+    """`groups` are the indices of each group's rows. A `subset` chooses some of the groups.
 
-    def __init__(self, rows: Labelling, groups: Sequence[Codes], design: Design) -> None:
-        self._rows, self._design = rows, design
+    Only the `known` rows count, which by default are those with a verdict.
+    """
+
+    def __init__(
+        self, rows: Labelling, groups: Sequence[Codes], fixed: HeldFixed, known: Mask | None = None
+    ) -> None:
+        self._rows, self._asked, self._fixed = rows, groups, fixed
+        known = rows.sample.judged if known is None else known
+        groups = [own[known[own]] for own in groups]
         self._whole, self._fits = list(map(Part, groups)), dict[tuple[int, str], Fit | None]()
         members, sizes = np.concatenate(groups), [len(own) for own in groups]
         owners = np.repeat(np.arange(len(groups)), sizes)
-        strata = _codes(design.conditions, members)
+        strata = blocks = _codes(fixed.conditions, members)
         cells = combined(strata, rows.sample.clusters[members])
         shares = _shares(owners, cells)
-        is_paired = np.full(len(members), design.questions == "required")
-        if design.questions == "if shared":
-            is_shared = np.bincount(cells, shares)[cells] > 1.5
-            is_paired = (np.bincount(strata, is_shared) / np.bincount(strata) >= _FEWEST_PAIRED)[
-                strata
-            ]
+        is_paired = _is_paired(owners, strata, cells, shares) & fixed.with_questions
+        # Whether each question was met by all the groups or by one, so that no two share more.
+        self.is_even = bool(np.isin(np.bincount(cells, shares).round(), (1, len(groups))).all())
         if not is_paired.all():
-            topics = _codes(design.topics, members)
-            cells = combined(strata, np.where(is_paired, cells, topics))
+            blocks = combined(strata, np.where(is_paired, 0, _codes(fixed.topics, members)))
+            cells = combined(blocks, np.where(is_paired, cells, 0))
             shares = _shares(owners, cells)
-        self._size, ends = cells.max() + 1, np.cumsum(sizes)[:-1]
-        self._cells, self._shares, self._is_paired = (
-            np.split(each, ends) for each in (cells, shares, is_paired)
+        self._size, ends = cells.max(initial=0) + 1, np.cumsum(sizes)[:-1]
+        self._blocks, self._cells, self._shares, self._is_paired = (
+            np.split(each, ends) for each in (blocks, cells, shares, is_paired)
         )
+
+    @cached_property
+    def with_labels(self) -> "Standardised":
+        """Rows with no verdict count too, under each condition in which a label is among them."""
+        sample, known = self._rows.sample, self._rows.sample.judged.copy()
+        for missing in (own[~sample.judged[own]] for own in self._asked):
+            strata = _codes(self._fixed.conditions, missing)
+            known[missing] = np.isin(strata, strata[sample.labelled[missing]])
+        is_same = (known == sample.judged).all()
+        return self if is_same else Standardised(self._rows, self._asked, self._fixed, known)
 
     @cached_property
     def is_balanced(self) -> bool:
@@ -125,12 +150,9 @@ class Matching:
         """Each group's rows in the cells that all of them met. Empty if there is no such cell."""
         return [self._whole[i] for i in subset] if self.is_balanced else self._standardised(subset)
 
-    def _is_shared(self, subset: Sequence[int]) -> Mask:
-        met = sum(np.bincount(self._cells[i], self._shares[i], self._size) for i in subset)
-        return np.asarray(met > len(subset) - 0.5)
-
     def _standardised(self, subset: Sequence[int]) -> list[Part]:
-        if not (is_shared := self._is_shared(subset)).any():
+        met = sum(np.bincount(self._cells[i], self._shares[i], self._size) for i in subset)
+        if not (is_shared := np.asarray(met > len(subset) - 0.5)).any():
             return []
         # A cell counts by the harmonic mean of its sizes, which gives the most precise difference.
         inverse = np.sum(
@@ -147,7 +169,9 @@ class Matching:
 
     def fits(self, subset: Sequence[int], basis: str) -> list[Fit | None]:
         """Each group's figure on what they share: "raw", "labels_only" or "corrected"."""
+        return (self if basis == "raw" else self.with_labels)._own_fits(subset, basis)
 
+    def _own_fits(self, subset: Sequence[int], basis: str) -> list[Fit | None]:
         def fit(part: Part) -> Fit | None:
             own = self._rows.where(part.rows, part.mass)
             if basis == "raw":
@@ -162,24 +186,32 @@ class Matching:
         return found
 
     def subsets(self, most: int) -> list[tuple[int, ...]]:
-        """The largest sets of groups that share a cell, or none if they are more than `most`."""
-        if self.is_balanced or self._is_shared(range(len(self._whole))).any():
-            return [tuple(range(len(self._whole)))]
-        each = (pl.DataFrame({"cell": own, "group": i}) for i, own in enumerate(self._cells))
-        lists = pl.concat(each).group_by("cell").agg(pl.col("group").unique().sort())["group"]
-        lists, found = lists.filter(lists.list.len() > 1).unique(), list[tuple[int, ...]]()
-        for own in sorted(lists.to_list(), key=len, reverse=True):
-            if not any(set(own) <= set(larger) for larger in found):
-                found.append(tuple(own))
+        """The sets of groups to rank, or none if they are more than `most`.
+
+        They are the largest sets that share something, and any that share far more than those.
+        """
+        size = max(own.max(initial=0) for own in self._blocks) + 1
+        sizes = Counter[frozenset[int]]()
+        for counts in np.transpose([np.bincount(own, minlength=size) for own in self._blocks]):
+            if len(met := np.flatnonzero(counts)) > 1:
+                sizes[frozenset(met.tolist())] += int(counts.sum()) // len(met)
+        found: dict[frozenset[int], int] = {}
+        for own in sorted(sizes, key=len, reverse=True):
+            shared = sum(count for other, count in sizes.items() if own <= other)
+            if not any(own <= larger and n >= _LEAST_KEPT * shared for larger, n in found.items()):
+                found[own] = shared
             if len(found) > most:
-                return []
-        return sorted(found)
+                return [tuple(sorted(own)) for own in found if len(own) == len(self._whole)]
+        return [own for _, own in sorted((-n, tuple(sorted(own))) for own, n in found.items())]
 
     def notes(self, subset: Sequence[int], groups: str) -> Iterator[Note]:
         """What a comparison rests on, unless it is all the rows as they are. `groups` is a noun."""
-        design, parts = self._design, self.parts(subset)
-        is_paired = np.concatenate([self._is_paired[i] for i in subset])
-        columns = {**design.conditions, **({} if is_paired.all() else design.topics)}
+        fixed, parts = self._fixed, self.parts(subset)
+        every = np.concatenate([self._whole[i].rows for i in subset])
+        is_kept = np.zeros(len(self._rows.asked), bool)
+        is_kept[np.concatenate([part.rows for part in parts] or [every])] = True
+        is_paired = np.concatenate([self._is_paired[i] for i in subset])[is_kept[every]]
+        columns = {**fixed.conditions, **({} if is_paired.all() else fixed.topics)}
         names = [*columns, *["question"] * bool(is_paired.any())]
         cells = "questions"
         if columns:
@@ -191,23 +223,22 @@ class Matching:
         if not parts:
             yield note("nothing_shared")
             return
-        every = np.concatenate([self._whole[i].rows for i in subset])
-        if len(kept := np.concatenate([part.rows for part in parts])) < len(every):
-            left_out = self._left_out(columns, every, kept)
-            yield note("compared_on_shared", kept=len(kept), total=len(every), left_out=left_out)
+        if (kept := len(is_paired)) < len(every):
+            left_out = self._left_out(columns, every, is_kept)
+            yield note("compared_on_shared", kept=kept, total=len(every), left_out=left_out)
+            if self.with_labels is not self:
+                yield note("corrected_with_missing")
         if any(part.mass is not None for part in parts):
             yield note("compared_at_one_mix")
         data = self._rows.data
         if not is_paired.all() and (data.fields.cluster or "question" in data.columns.of_field):
             yield note("questions_unshared", count=int((~is_paired).sum()))
 
-    def _left_out(self, columns: Mapping[str, Categorical[str]], every: Codes, kept: Codes) -> str:
-        is_kept = np.zeros(len(self._rows.asked), bool)
-        is_kept[kept] = True
+    def _left_out(self, columns: Mapping[str, Coded], every: Codes, is_kept: Mask) -> str:
         lost = [(by, own) for by, own in split(columns, every) if not is_kept[own].any()]
         lost = sorted(lost, key=lambda each: -len(each[1]))[:_MOST_NAMED]
         texts = [f"{', '.join(named_slices(by))} ({len(own):,} rows)" for by, own in lost]
-        if rest := len(every) - len(kept) - sum(len(own) for _, own in lost):
+        if rest := int((~is_kept[every]).sum()) - sum(len(own) for _, own in lost):
             texts.append(f"{rest:,} {'other ' * bool(lost)}rows that have no counterpart")
         # --no-text keeps only the values of slices.
         is_public = not lost or columns.keys() <= self._rows.data.slices.keys()
@@ -217,6 +248,15 @@ class Matching:
 def _codes(columns: Mapping[str, Categorical[str]], rows: Codes) -> Codes:
     own = [column.codes[rows] for column in columns.values()]
     return combined(*own) if own else np.zeros(len(rows), np.intp)
+
+
+def _is_paired(owners: Codes, strata: Codes, cells: Codes, shares: Floats) -> Mask:
+    """Whether the groups in a row's stratum share enough questions to be compared on those."""
+    met = np.bincount(cells, shares)[cells].round()
+    present = np.bincount(strata, _shares(owners, strata))[strata].round()
+    by_two, by_all = (np.bincount(strata, each) for each in (met > 1, met == present))
+    is_enough = (by_two >= _FEWEST_PAIRED * np.bincount(strata)) & (by_all >= _LEAST_KEPT * by_two)
+    return np.asarray(is_enough[strata])
 
 
 def _shares(owners: Codes, cells: Codes) -> Floats:
