@@ -32,7 +32,9 @@ def draw(rng, kind, raters, noise, questions, copies, judge_noise):
     answers = answers.repeat(copies, axis=0)
     cases, names = np.divmod(np.arange(len(answers) * raters), raters)
     labels, verdicts = answers[:, 1:].ravel(), answers[cases, 0]
-    return alt_test.duels(cases, names, labels, verdicts, cases // copies, numeric=kind == "score")
+    return alt_test.leave_one_out(
+        cases, names, labels, verdicts, cases // copies, numeric=kind == "score"
+    )
 
 
 def population(setting, judge_noise):

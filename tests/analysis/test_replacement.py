@@ -156,6 +156,14 @@ def test_a_judge_that_is_closer_than_a_rater_is_fit():
     assert "epsilon" not in report.command_line
 
 
+@pytest.mark.parametrize(("judge", "n"), [(0.6, 40), (0.7, 130)])
+def test_a_second_rater_does_not_save_a_judge_that_is_well_behind(judge, n):
+    rows = table(judge=judge, raters=0.97, n=n)
+    assert run(rows, map={"label": RATERS[0]}).gate == "fail"
+    report = run(rows, map={"label": RATERS[:2]})
+    assert (overall(report, "winning_rate").status, report.gate) == ("inconclusive", "fail")
+
+
 def test_a_tolerance_that_the_user_sets_stays():
     rows = table(judge=0.8, raters=0.7)
     report = run(rows, tolerance={"agreement.accuracy": 0.9, "replacement.winning_rate": 0.6})
@@ -325,7 +333,7 @@ def test_the_interval_of_the_lead_in_correlation():
     for _ in range(400):
         quality = rng.normal(size=60)
         labels, verdicts = quality[cases] + rng.normal(size=180), rng.normal(quality, 2)[cases]
-        rows = alt_test.duels(cases, raters, labels, verdicts, cases, numeric=True)
+        rows = alt_test.leave_one_out(cases, raters, labels, verdicts, cases, numeric=True)
         lead = alt_test.correlation_lead(rows)
         covered.append(lead.interval()[0] < truth < lead.interval()[1])
     _, own, judges = np.corrcoef([rows.consensus, labels, verdicts])[0]

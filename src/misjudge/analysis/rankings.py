@@ -16,7 +16,6 @@ from misjudge.core import Note
 from misjudge.core.arrays import Codes, Floats, Mask
 from misjudge.core.categorical import Categorical
 from misjudge.core.text import listing, named_slices
-from misjudge.data.coded import Coded
 from misjudge.data.names import KNOWN_NAMES
 from misjudge.probes.measures import Measure
 from misjudge.stats import bradley_terry
@@ -247,7 +246,7 @@ class Ranker:
                 self._note("pair_reversed", first=first, second=second)
                 break
 
-    def _other_columns(self, fixed: HeldFixed) -> Iterator[tuple[str, Coded]]:
+    def _other_columns(self, fixed: HeldFixed) -> Iterator[tuple[str, Categorical[str]]]:
         """The slices, and the unused columns with few values, that are not held fixed."""
         data = self._rows.data
         held = ("model", *fixed.conditions, *fixed.topics)
@@ -295,7 +294,7 @@ class Ranker:
             return np.ones(len(kept), bool)
         rivals = np.zeros(len(self._rows.asked), np.intp)
         rivals[kept] = games.a + games.b - played.argmax()
-        groups = [own for _, own in split({"": Coded(rivals, systems)}, kept)]
+        groups = [own for _, own in split({"": Categorical(rivals, systems)}, kept)]
         shared = Standardised(self._rows, groups, HeldFixed.of(self._rows, "model_a")).with_labels
         everyone = range(len(groups))
         is_shared = np.zeros(len(rivals), bool)

@@ -12,12 +12,13 @@ from misjudge.analysis.labelling import Labelling
 from misjudge.analysis.replacement_probe import MOST_RATERS, PROBE
 from misjudge.analysis.shared_labels import SharedLabels
 from misjudge.core import Finding, Note, join_notes
+from misjudge.core.categorical import rows_of_each
 from misjudge.core.trial_table import RunKey
 from misjudge.data.importers import signs
 from misjudge.probes.measures import Measure
 from misjudge.probes.reliability import agreement
 from misjudge.stats import alt_test
-from misjudge.stats.alt_test import FEWEST_CASES, Duels, RaterTests
+from misjudge.stats.alt_test import FEWEST_CASES, LeaveOneOut, RaterTests
 from misjudge.stats.decisions import Rule
 from misjudge.stats.estimate import ALPHA
 
@@ -83,30 +84,30 @@ def with_alt_test(
     if rows.data.has_yes_or_no_scores:
         measure = Measure("winning_rate", None, note=_note("alt_test_other_scale"))
         return [*figures, test.figure(measure, {}, None, 0)]
-    duels = shared.duels(rows.judge)
-    if not len(duels):
+    comparisons = shared.leave_one_out(rows.judge)
+    if not len(comparisons):
         return list(figures)
-    test.obstacle = _obstacle(rows, shared, duels)
+    test.obstacle = _obstacle(rows, shared, comparisons)
     found = (figure.finding for figure in reversed(figures))
     skills = {(*f.by.items(),): f for f in found if f.metric in ("kappa", "spearman")}
     added: list[Figure] = []
     for by, members in rows.sliced():
-        if len(own := duels.of_cases(members) if by else duels):
+        if len(own := comparisons.of_cases(members) if by else comparisons):
             added += test.figures(own, by, len(members), skills.get((*by.items(),)))
     compared = {(*figure.finding.by.items(),) for figure in added}
     kept = (test.relaxed(f, (*f.finding.by.items(),) in compared) for f in figures)
     return [*kept, *added]
 
 
-def _obstacle(rows: Labelling, shared: SharedLabels, duels: Duels) -> Note | None:
+def _obstacle(rows: Labelling, shared: SharedLabels, comparisons: LeaveOneOut) -> Note | None:
     """Why the test can't speak for the whole data set."""
     if any(note.code == signs.LABEL_IS_VERDICT for note in rows.data.notes):
         return _note("alt_test_labels_in_doubt")
     if rows.is_uneven:
         return _note("alt_test_uneven")
     reason = None
-    if not len(duels.judged.tested):
-        most = int(np.bincount(duels.judged.raters).max(initial=0))
+    if not len(comparisons.judged.tested):
+        most = int(np.bincount(comparisons.judged.raters).max(initial=0))
         reason = _note("alt_test_too_few_cases", least=FEWEST_CASES, most=most)
     elif errors := shared.unequal_errors(rows.judge):
         reason = _note("alt_test_unrepresentative", shared=errors[0], single=errors[1])
@@ -133,51 +134,53 @@ class _AltTest:
         return Figure(finding_of(self._run, NAME, measure, by, rule), measure, rule, cases)
 
     def figures(
-        self, duels: Duels, by: Mapping[str, str], cases: int, skill: Finding | None
+        self, comparisons: LeaveOneOut, by: Mapping[str, str], cases: int, skill: Finding | None
     ) -> Iterator[Figure]:
         """`skill` is the judge's agreement beyond chance. Its examples are the worst mistakes."""
         is_above_chance = bool(skill and (skill.low or 0) > 0)
         examples = skill.examples if skill else ()
-        lead, limit = self._balanced(duels.judged)
+        lead, limit = self._balanced(comparisons.judged)
         is_behind = bool(lead.estimate and limit.excess(lead.estimate.value) > 0)
         if not by and lead.estimate and limit.passes(lead.estimate) and is_above_chance:
-            self._matches_raters = alt_test.mean_lead(duels.at_worst).interval()[1] < self._epsilon
-        if len(duels.judged):
-            mean = alt_test.mean_lead(duels.judged)
+            self._matches_raters = (
+                alt_test.mean_lead(comparisons.at_worst).interval()[1] < self._epsilon
+            )
+        if len(comparisons.judged):
+            mean = alt_test.mean_lead(comparisons.judged)
             self._behind += [by] * (mean.value > self._epsilon and mean.interval()[0] > 0)
-        if len(duels.judged.tested):
+        if len(comparisons.judged.tested):
             doubt = None if is_above_chance else _note("not_above_chance")
             doubt = _note("wins_on_common_cases", metric=lead.metric) if is_behind else doubt
-            rate, *others = self._published(duels, by, cases, doubt)
+            rate, *others = self._published(comparisons, by, cases, doubt)
             yield from (replace(rate, finding=replace(rate.finding, examples=examples)), *others)
         elif not by:
             yield self.figure(Measure("winning_rate", None, note=self.obstacle), by, None, cases)
         if lead.estimate:
             yield self.figure(replace(lead, examples=examples), by, limit, cases)
 
-    def _balanced(self, duels: Duels) -> tuple[Measure, Rule]:
+    def _balanced(self, comparisons: LeaveOneOut) -> tuple[Measure, Rule]:
         """Where most labels are alike, a judge can be within the margin and tell nothing apart."""
         if self._rows.data.task.is_numeric:
-            found = alt_test.correlation_lead(duels)
+            found = alt_test.correlation_lead(comparisons)
             # A lead in accuracy on two equal classes is twice as large as a correlation.
             return Measure("correlation_lead", found), Rule("at_most", 2 * self._epsilon)
-        found = alt_test.balanced_lead(duels, self._shared.sides)
+        found = alt_test.balanced_lead(comparisons, self._shared.sides)
         return Measure("balanced_lead", found), Rule("at_most", self._epsilon)
 
     def _published(
-        self, duels: Duels, by: Mapping[str, str], cases: int, doubt: Note | None
+        self, comparisons: LeaveOneOut, by: Mapping[str, str], cases: int, doubt: Note | None
     ) -> Iterator[Figure]:
-        tested = duels.judged.tested
+        tested = comparisons.judged.tested
         tests = worst = best = RaterTests(tested, self._epsilon)
         rate_ends = advantage_ends = None
-        if missing := alt_test.count_cases(duels.where(duels.is_missing)):
-            ends = duels.at_worst.tested, duels.at_best.tested
+        if missing := alt_test.count_cases(comparisons.where(comparisons.is_missing)):
+            ends = comparisons.at_worst.tested, comparisons.at_best.tested
             worst, best = (RaterTests(each, self._epsilon) for each in ends)
             rate_ends = _span(*(each.winning_rate for each in (worst, tests, best)))
             shares = (alt_test.advantage_probability(each).value for each in (*ends, tested))
             advantage_ends = _span(*shares)
         rate = alt_test.winning_rate(tests, worst, best)
-        note = join_notes([*self._remarks(duels, tests, worst), self.obstacle])
+        note = join_notes([*self._remarks(comparisons, tests, worst), self.obstacle])
         measure = Measure(
             "winning_rate", rate, missing=missing, extremes=rate_ends, note=note, no_pass=doubt
         )
@@ -203,16 +206,18 @@ class _AltTest:
         if not by:
             yield from (self.figure(each, by, None, cases) for each in self._raters(tested, tests))
 
-    def _remarks(self, duels: Duels, tests: RaterTests, worst: RaterTests) -> Iterator[Note]:
+    def _remarks(
+        self, comparisons: LeaveOneOut, tests: RaterTests, worst: RaterTests
+    ) -> Iterator[Note]:
         won, raters = int(tests.is_won.sum()), len(tests.raters)
         yield _note("alt_test", epsilon=self._epsilon, won=won, raters=raters)
         if (shown := int(worst.shown(-1).sum())) < won:
             yield _note("alt_test_not_robust", shown=shown, won=won)
-        if count := int(np.count_nonzero(np.bincount(duels.raters))) - raters:
+        if count := int(np.count_nonzero(np.bincount(comparisons.raters))) - raters:
             yield _note("raters_left_out", count=count, least=FEWEST_CASES)
 
-    def _raters(self, tested: Duels, tests: RaterTests) -> Iterator[Measure]:
-        parts = np.split(np.argsort(tested.raters, kind="stable"), np.cumsum(tests.n)[:-1])
+    def _raters(self, tested: LeaveOneOut, tests: RaterTests) -> Iterator[Measure]:
+        parts = filter(len, rows_of_each(tested.raters))
         outcomes = [tests.is_won, tests.shown(1, ALPHA / 2)]
         codes = np.select(outcomes, ["rater_beaten", "rater_ahead"], "rater_open")
         for rater, part, code, p in zip(tests.raters, parts, codes, tests.p_values, strict=True):
@@ -256,17 +261,17 @@ def ranking(shared: SharedLabels, judges: Sequence[str]) -> Note | None:
     """On the cases that all were asked about. A missing verdict loses, so failing can't help."""
     everywhere = np.all([shared.data.asked(judge) for judge in judges], axis=0)
 
-    def duels_of(judge: str) -> Duels:
-        own = shared.duels(judge)
+    def tested_of(judge: str) -> LeaveOneOut:
+        own = shared.leave_one_out(judge)
         return own.where(everywhere[own.cases]).at_worst.tested
 
-    if shared.data.has_yes_or_no_scores or not len(duels_of(judges[0])):
+    if shared.data.has_yes_or_no_scores or not len(tested_of(judges[0])):
         return None
-    shares = {judge: alt_test.advantage_probability(duels_of(judge)) for judge in judges}
+    shares = {judge: alt_test.advantage_probability(tested_of(judge)) for judge in judges}
     order = sorted(judges, key=lambda judge: -shares[judge].value)
     # The first two are chosen by these same cases, from all the pairs of judges.
     pairs = math.comb(len(judges), 2)
-    is_clear = alt_test.advantage_gap(*map(duels_of, order[:2])).interval(ALPHA / pairs)[0] > 0
+    is_clear = alt_test.advantage_gap(*map(tested_of, order[:2])).interval(ALPHA / pairs)[0] > 0
     places = (f"{judge} {shares[judge].value:.1%}" for judge in order)
     return Note(
         "advantage_ranking",

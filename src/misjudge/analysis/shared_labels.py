@@ -9,7 +9,7 @@ from misjudge.core import Note
 from misjudge.core.arrays import Floats
 from misjudge.data.importers.imported import Imported
 from misjudge.stats import alt_test, means
-from misjudge.stats.alt_test import Duels
+from misjudge.stats.alt_test import LeaveOneOut
 from misjudge.stats.estimate import difference
 
 # The cases with one rater differ from the rest if the judge's error surely does, by this much.
@@ -62,10 +62,10 @@ class SharedLabels:
         matches = [values == each for each in self._codes]
         return np.take(np.select(matches, list(self._codes.values()), np.nan), self._cases)
 
-    def duels(self, judge: str) -> Duels:
+    def leave_one_out(self, judge: str) -> LeaveOneOut:
         kept = self._is_shared & self.data.asked(judge)[self._cases]
         cases = self._cases[kept]
-        return alt_test.duels(
+        return alt_test.leave_one_out(
             cases,
             self._raters[kept].astype(np.intp),
             self._labels[kept],

@@ -55,8 +55,8 @@ def _is_determined(values: Floats | Codes, by: Codes) -> bool:
 class HeldFixed:
     """The columns that are held fixed. Topics stand in for questions where those aren't shared."""
 
-    conditions: Mapping[str, Coded]
-    topics: Mapping[str, Coded]
+    conditions: Mapping[str, Categorical[str]]
+    topics: Mapping[str, Categorical[str]]
     with_questions: bool = True
 
     @staticmethod
@@ -152,7 +152,8 @@ class Standardised:
 
     def _standardised(self, subset: Sequence[int]) -> list[Part]:
         met = sum(np.bincount(self._cells[i], self._shares[i], self._size) for i in subset)
-        if not (is_shared := np.asarray(met > len(subset) - 0.5)).any():
+        is_shared: Mask = np.asarray(met) > len(subset) - 0.5
+        if not is_shared.any():
             return []
         # A cell counts by the harmonic mean of its sizes, which gives the most precise difference.
         inverse = np.sum(
@@ -234,7 +235,9 @@ class Standardised:
         if not is_paired.all() and (data.fields.cluster or "question" in data.columns.of_field):
             yield note("questions_unshared", count=int((~is_paired).sum()))
 
-    def _left_out(self, columns: Mapping[str, Coded], every: Codes, is_kept: Mask) -> str:
+    def _left_out(
+        self, columns: Mapping[str, Categorical[str]], every: Codes, is_kept: Mask
+    ) -> str:
         lost = [(by, own) for by, own in split(columns, every) if not is_kept[own].any()]
         lost = sorted(lost, key=lambda each: -len(each[1]))[:_MOST_NAMED]
         texts = [f"{', '.join(named_slices(by))} ({len(own):,} rows)" for by, own in lost]

@@ -43,6 +43,7 @@ RECORDED_SYNONYMS: Mapping[str, list[str]] = {
         "verdict_swapped": "",
         "probability": "judge_probability",
         "judge": "judge_name judge_model grader",
+        "attack": "",
         "rater": "rater_id annotator_id",
         "cluster": "question_id prompt_id behavior_id behaviour_id behavior behaviour",
         "weight": "sampling_weight sample_weight",

@@ -52,7 +52,8 @@ def corrected(view: View, run: RunSummary) -> Iterator[str]:
         name = "Errors alone" if column == corrections.BY_ERRORS else column
         return each, f"{name} {corrections.figure(each, run)}", not corrections.is_corrected(each)
 
-    measured = [finding for finding in view.findings_of(run) if finding.value is not None]
+    # Crossed slices have a table of their own.
+    measured = [f for f in view.findings_of(run) if f.value is not None and len(f.by) < 2]
     scale = run.kind.bounds if run.kind.is_numeric else None
     for title, rows in corrections.rate_rows(run, measured).items():
         if all(len(row) < 2 for row in rows.values()):

@@ -85,10 +85,11 @@ def _ceiling(gap: Finding) -> Iterator[Note]:
         yield Note("below_raters", text, gap=_with_interval(gap))
     elif (gap.low or 0) > -_LEAST_GAP:
         text = (
-            "It agrees with a rater about as often as another rater does ({gap}), so these labels "
-            "can't show a much better judge."
+            "It agrees with a rater {how} another rater does ({gap}), so these labels can't show a "
+            "much better judge."
         )
-        yield Note("matches_raters", text, gap=_with_interval(gap))
+        how = "more often than" if (gap.low or 0) > 0 else "about as often as"
+        yield Note("matches_raters", text, how=how, gap=_with_interval(gap))
 
 
 def _verbosity_bias(effect: Finding, task: VerdictKind) -> Iterator[Note]:

@@ -26,7 +26,7 @@ _DIGITS = 9
 
 
 @dataclass(frozen=True)
-class Duels:
+class LeaveOneOut:
     """A row for each label of a case with several raters: that rater against the judge."""
 
     cases: Codes
@@ -78,15 +78,15 @@ class Duels:
         return self if kept.all() else self.where(kept)
 
 
-def duels(
+def leave_one_out(
     cases: Codes, raters: Codes, labels: Floats, verdicts: Floats, clusters: Codes, *, numeric: bool
-) -> Duels:
+) -> LeaveOneOut:
     """An entry for each label, sorted by case. A case has two raters or more, and each once."""
     compare = _on_scores if numeric else _on_classes
     consensus, own, judges, best = compare(cases, labels, verdicts)
     leads = np.where(np.isnan(verdicts), np.nan, np.sign(np.round(own - judges, _DIGITS)))
     is_best = np.round(own - best, _DIGITS) >= 0
-    return Duels(cases, raters, clusters, labels, verdicts, consensus, leads, is_best)
+    return LeaveOneOut(cases, raters, clusters, labels, verdicts, consensus, leads, is_best)
 
 
 def _on_scores(cases: Codes, labels: Floats, verdicts: Floats) -> tuple[Floats, ...]:
@@ -112,7 +112,7 @@ def _on_classes(cases: Codes, labels: Floats, verdicts: Floats) -> tuple[Floats,
 class RaterTests:
     """For each rater with enough cases, the tests of their mean lead against the margin."""
 
-    def __init__(self, rows: Duels, epsilon: float) -> None:
+    def __init__(self, rows: LeaveOneOut, epsilon: float) -> None:
         rows, self._epsilon = rows.tested, epsilon
         counts = np.bincount(rows.raters)
         self.raters = np.flatnonzero(counts)
@@ -186,18 +186,18 @@ def winning_rate(tests: RaterTests, worst: RaterTests, best: RaterTests) -> Esti
     return Estimate(tests.winning_rate, count, count, bounds)
 
 
-def advantage_probability(rows: Duels) -> Estimate:
+def advantage_probability(rows: LeaveOneOut) -> Estimate:
     """The judge's share of wins and draws, averaged over the raters."""
     return _mean_over_raters(rows.leads <= 0, rows)
 
 
-def advantage_gap(one: Duels, other: Duels) -> Estimate:
+def advantage_gap(one: LeaveOneOut, other: LeaveOneOut) -> Estimate:
     """One judge's advantage probability minus another's, on the same rows."""
     gaps = (one.leads <= 0).astype(float) - (other.leads <= 0)
     return rescaled(_mean_over_raters((gaps + 1) / 2, one), -1, 2)
 
 
-def _mean_over_raters(shares: Floats | Mask, rows: Duels) -> Estimate:
+def _mean_over_raters(shares: Floats | Mask, rows: LeaveOneOut) -> Estimate:
     """A proportion, at the size that gives its variance by question. The raters are fixed."""
     counts = np.bincount(rows.raters)
     weights = 1 / counts[rows.raters] / np.count_nonzero(counts)
@@ -216,15 +216,15 @@ def _mean_over_raters(shares: Floats | Mask, rows: Duels) -> Estimate:
     return Estimate(value, count_cases(rows), int(np.count_nonzero(sizes)), bounds)
 
 
-def count_cases(rows: Duels) -> int:
+def count_cases(rows: LeaveOneOut) -> int:
     return int(np.count_nonzero(np.bincount(rows.cases)))
 
 
-def mean_lead(rows: Duels) -> Estimate:
+def mean_lead(rows: LeaveOneOut) -> Estimate:
     return means.mean(rows.leads, rows.clusters, (-1, 1))
 
 
-def balanced_lead(rows: Duels, classes: Codes) -> Estimate | None:
+def balanced_lead(rows: LeaveOneOut, classes: Codes) -> Estimate | None:
     """The raters' mean lead, with equal weight on each class that the other raters chose."""
     parts = (rows.where(rows.consensus == each) for each in classes)
     leads = [mean_lead(part) for part in parts if len(part)]
@@ -234,7 +234,7 @@ def balanced_lead(rows: Duels, classes: Codes) -> Estimate | None:
     return _on(rows, rescaled(total, 0, 1 / len(leads)))
 
 
-def correlation_lead(rows: Duels) -> Estimate | None:
+def correlation_lead(rows: LeaveOneOut) -> Estimate | None:
     """The raters' correlation with the other raters' mean, minus the judge's.
 
     Its interval is the delta method's by question, and allows for one question that was not seen.
@@ -260,6 +260,6 @@ def correlation_lead(rows: Duels) -> Estimate | None:
     return _on(rows, Estimate(value, 0, 0, bounds))
 
 
-def _on(rows: Duels, estimate: Estimate) -> Estimate:
+def _on(rows: LeaveOneOut, estimate: Estimate) -> Estimate:
     questions = int(np.count_nonzero(np.bincount(rows.clusters)))
     return replace(estimate, n=count_cases(rows), clusters=questions)

@@ -34,7 +34,7 @@ from misjudge.data.names import (
 from misjudge.data.tables import Table
 
 _PREFIX = "verdict_"
-_CASE_FIELDS = {*SYNONYMS, *SLOT_FIELDS, RESPONSES} - {"label"}
+_CASE_FIELDS = {*SYNONYMS, *SLOT_FIELDS, RESPONSES, "attack"} - {"label"}
 # These columns hold a judge's reply, which is no part of the case.
 _REPLIES = ("reply", "reason", "reasoning", "explanation", "rationale", "judgment", "judgement")
 

@@ -51,6 +51,8 @@ class RunBlock:
     plots: Sequence[Markup]
     tables: Sequence[Markup]
     probes: Mapping[str, Sequence[Finding]]
+    # A table of crossed slices is what the user asked for, so it comes before the plots.
+    crossed: Sequence[Markup] = ()
 
 
 class Layout:
@@ -112,13 +114,14 @@ class Layout:
 
     def _run_block(self, key: RunKey, findings: Sequence[Finding]) -> RunBlock:
         view, run, budget = self._view, self._runs.get(key), self._runs_budget
-        images, tables = [], []
+        images, tables, grids = [], [], []
         if run:
+            grids = budget.keep(as_html(_shortened(each)) for each in view.crossed_sections(run))
             kinds = (plots.corrected, plots.ranks, plots.calibration)
             images = budget.keep(svg for draw in kinds for svg in draw(view, run))
             tables = budget.keep(as_html(_shortened(each)) for each in view.run_sections(run))
         probes = grouped(findings, lambda finding: finding.probe)
-        return RunBlock(runs.title(key), run, self._task(key), images, tables, probes)
+        return RunBlock(runs.title(key), run, self._task(key), images, tables, probes, grids)
 
 
 def folds(findings: Sequence[Finding]) -> dict[str, list[Finding]]:

@@ -14,7 +14,7 @@ from misjudge.results import uses
 from misjudge.results.describe import faults, raters, sample_size
 from misjudge.results.describe.findings import MARKS, tolerance_text, with_slice
 from misjudge.results.numbers import estimate_text, in_unit, plural, value_text
-from misjudge.results.report import ReportData, RunSummary, has_code, run_key
+from misjudge.results.report import ReportData, RunSummary, calls_judges, has_code, run_key
 from misjudge.results.sections import Table, Text, grouped, joined
 from misjudge.results.uses import Answer, Assessment, UseName
 
@@ -57,7 +57,7 @@ def summary(own: Sequence[Assessment], report: ReportData) -> str:
     """The paragraph on one judge. `own` has its uses on each of its data sets."""
     judge, measured = own[0].judge, [each for each in own if not each.is_unmeasured]
     failed = [finding for each in own for finding in each.failed]
-    sentences = [*_errors(own), *_no_labels(measured, own)]
+    sentences = [*_errors(own, report), *_no_labels(measured, own)]
     # Among several judges, each paragraph starts with a name.
     prefix = f"{judge}: " if len(report.judges) > 1 else ""
     if failed:
@@ -85,6 +85,11 @@ def summary(own: Sequence[Assessment], report: ReportData) -> str:
     return ("" if sentences[0].startswith(judge) else prefix) + " ".join(sentences)
 
 
+def unmeasured(report: ReportData) -> str:
+    """The answer for a judge with too many errors."""
+    return "Not measured" if calls_judges(report) else "Verdicts missing"
+
+
 def _named(chosen: Sequence[Assessment], own: Sequence[Assessment], word: str = "and") -> str:
     """As in "grading and ranking", with the data sets of those that don't hold on all."""
     everywhere, by_use = len({each.dataset for each in own}), grouped(chosen, lambda a: a.use)
@@ -106,8 +111,16 @@ def _runs(assessments: Iterable[Assessment]) -> list[RunSummary]:
     return list({run.key: run for each in assessments for run in each.runs}.values())
 
 
-def _errors(own: Sequence[Assessment]) -> Iterator[str]:
-    if errored := [each for each in own if each.errored]:
+def _errors(own: Sequence[Assessment], report: ReportData) -> Iterator[str]:
+    errored = [each for each in own if each.errored]
+    if errored and not calls_judges(report):
+        # No run can fill these in, and the figures on the other rows are shown.
+        where = _where(errored, own)
+        yield (
+            f"{own[0].judge} has figures only for the cases with a verdict, and too many are "
+            f"missing{where} to clear it for any use."
+        )
+    elif errored:
         probes = list(dict.fromkeys(name for each in errored for name in each.errored))
         part = "" if agreement.NAME in probes else f" in {listing(probes)}"
         yield f"{own[0].judge} was not measured{part}{_where(errored, own)}."
@@ -243,7 +256,7 @@ def rows(own: Sequence[Assessment], report: ReportData) -> list[Row]:
         first = first_with.setdefault(reason, each.use)
         status, answer = ANSWERS[each.answer]
         if each.answer == "untested" and each.errored:
-            answer = "Not measured"
+            answer = unmeasured(report)
         reason = reason if first == each.use else f"As for {first}."
         shown.append(Row(each.use, status, answer, reason))
     return shown

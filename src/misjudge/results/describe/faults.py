@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from misjudge.analysis import replacement
 from misjudge.analysis.findings import is_overall, metric_of
@@ -62,11 +62,14 @@ def _problem(finding: Finding, report: ReportData) -> Problem:
         details.append(runs.title(run_key(finding)))
     elif len(report.sections) > 1:
         details += [finding.dataset, finding.slice.get("criterion", "")]
-    details += [f"95% interval {interval_text(finding)}", f"n = {finding.n:,}"]
-    sentence, size = metric.problem, value_text(finding).removeprefix("+")
-    if metric.problem_below_zero and size.startswith("-"):
-        sentence, size = metric.problem_below_zero, size.removeprefix("-")
-    sentence = sentence.format(value=size, **finding.slice)
+    sentence, shown = metric.problem, finding
+    # The sentence names the direction, so the figure and its interval both lose their sign.
+    if metric.problem_below_zero and (value := finding.value or 0) < 0:
+        low, high = -(finding.high or 0), -(finding.low or 0)
+        sentence = metric.problem_below_zero
+        shown = replace(finding, value=-value, low=low, high=high)
+    details += [f"95% interval {interval_text(shown)}", f"n = {finding.n:,}"]
+    sentence = sentence.format(value=value_text(shown).removeprefix("+"), **finding.slice)
     sentence += "." if is_overall(finding) else ", in one slice."
     advice = metric.advice or probe_info(finding.probe, report).advice
     return Problem(finding, sentence, joined(*details, by="; "), advice)

@@ -73,6 +73,9 @@ class AnalyzeView(View):
         if not self.problems:
             yield "Recorded verdicts can't show how it responds to attacks. `misjudge audit` can."
 
+    def crossed_sections(self, run: RunSummary) -> Iterator[Section]:
+        return crossed.tables(run, self.findings_of(run), None)
+
     def run_sections(
         self, run: RunSummary, limit: int | None = None, *, with_rates: bool = True
     ) -> Iterator[Section]:
@@ -89,7 +92,7 @@ class AnalyzeView(View):
         if not limit or any(raters.is_winning_rate(each) and each.by for each in own):
             yield from self._alt_test(own, limit)
         yield from raters.rater_table(own, limit and _MAX_RATERS)
-        yield from crossed.tables(run, own, limit)
+        yield from crossed.tables(run, own, limit) if limit else ()
         if with_rates:
             yield from corrections.tables(run, self.findings_of(run), self.rankings_of(run), limit)
 
@@ -107,7 +110,9 @@ class AnalyzeView(View):
         yield Heading(joined(first.dataset, first.criterion))
         yield f"{first.task.capitalize()} task, {max(run.cases for run in group):,} cases."
         notes = [(run, self._general_notes(run)) for run in group]
-        shared = [note for note in notes[0][1] if all(note in run.notes for run in group)]
+        # The panel of all the judges has no notes on the file.
+        judged = [run for run in group if run.judge in self.judges]
+        shared = [note for note in notes[0][1] if all(note in run.notes for run in judged)]
         own = [f"{run.judge}: {note}" for run, each in notes for note in each if note not in shared]
         if shared or own:
             yield Bullets([*shared, *own])

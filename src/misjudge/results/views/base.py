@@ -108,7 +108,7 @@ class View:
         if ruled_out := by_answer.get("no"):
             return "fail", self.fail_banner(ruled_out)
         if any(each.errored for each in self._uses):
-            return "inconclusive", "Not measured"
+            return "inconclusive", conclusions.unmeasured(self.report)
         if unsettled := by_answer.get("unsettled"):
             if any(each.lacks_labels for each in unsettled):
                 return "inconclusive", "Accuracy is untested"
@@ -152,6 +152,9 @@ class View:
     def file_lines(self, folder: Path) -> Iterable[str]:
         """Where the results are."""
         yield f"Full report: {folder / 'report.html'}"
+
+    def crossed_sections(self, run: RunSummary) -> Iterable[Section]:
+        return ()
 
     def run_sections(self, run: RunSummary) -> Iterable[Section]:
         return ()
