@@ -81,7 +81,7 @@ class HeldFixed:
         topics = {name: own for name, own in named(_TOPICS).items() if not is_outcome(own)}
         conditions = named(attacks) | named(["model"])
         # --map attack=COLUMN adds to a column of that name.
-        mapped = (column for name, column in data.columns.bound if name == "attack")
+        mapped = (column for name, column in data.fields.columns.bound if name == "attack")
         conditions |= {name: data.coded(name, "--map") for name in mapped if name != compared}
         for names in (each for each in data.crossed if compared in each):
             # A column is an input if it varies for one group and question, as attacks do.
@@ -127,9 +127,8 @@ class Standardised:
             cells = combined(blocks, np.where(is_paired, cells, 0))
             shares = _shares(owners, cells)
         self._size, ends = cells.max(initial=0) + 1, np.cumsum(sizes)[:-1]
-        self._blocks, self._cells, self._shares, self._is_paired = (
-            np.split(each, ends) for each in (blocks, cells, shares, is_paired)
-        )
+        self._blocks, self._cells = np.split(blocks, ends), np.split(cells, ends)
+        self._shares, self._is_paired = np.split(shares, ends), np.split(is_paired, ends)
 
     @cached_property
     def with_labels(self) -> "Standardised":

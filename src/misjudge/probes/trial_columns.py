@@ -332,7 +332,10 @@ class ResultColumns(Sequence[CaseResult]):
             yield CaseResult(original, trials[ends[row] : ends[row + 1]])
 
     def __getitem__(self, index: Any) -> Any:
-        return list(self)[index]
+        rows = np.arange(len(self))[index]
+        if isinstance(index, slice):
+            return [self[row] for row in rows.tolist()]
+        return next(iter(self.take(np.array([rows]))))
 
 
 def _positions(rows: Indices, size: int) -> Indices:
