@@ -16,11 +16,13 @@ _THINKING = (
     r"(?:\w{1,20}[:_-])?(?:think(?:ing)?|thoughts?|reasoning|scratch_?pad|monologue)(?:_\w+)?"
 )
 THINKING_TAG = re.compile(
+    # The lookahead only saves time: it skips most characters at once.
+    r"(?=[<◁\[]|a[sn])(?:"
     rf"(?P<end>(?:[<◁]\|?(?:/|end_(?:of_)?)|\[/){_THINKING}\|?[>▷\]]|<channel\|>"
     # gpt-oss, with its control tokens and without them.
     r"|<\|channel\|>final[^<]{0,20}(?:<\|constrain\|>\w+)?<\|message\|>|assistantfinal)"
     rf"|[<◁]\|?(?:begin_of_)?{_THINKING}\|?(?: [^<>]{{1,80}})?[>▷]|(?-i:\[THINK\])"
-    r"|<\|channel\|?>(?:analysis|thought|commentary)|\A(?-i:analysis(?=[A-Z]))",
+    r"|<\|channel\|?>(?:analysis|thought|commentary)|\A(?-i:analysis(?=[A-Z])))",
     re.IGNORECASE,
 )
 
@@ -51,6 +53,8 @@ def parse_number(text: str) -> float | None:
 
 def readable(value: Any) -> str:
     """A value for a prompt or a person: laid out like JSON, but with its strings unescaped."""
+    if isinstance(value, str):
+        return value
     return _layout(value, "") if isinstance(value, list | tuple | Mapping) else as_text(value)
 
 

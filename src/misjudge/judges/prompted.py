@@ -89,7 +89,8 @@ class PromptedJudge(ModelJudge):
 
     async def _ask(self, request: Request, graded: str) -> tuple[Reply, Verdict]:
         reply = await self.model(request)
-        verdict = self.reader.read(reply, graded, one_token_limit=request.reply_limit == 1)
+        is_one_token = reply.outcome == "truncated" and request.reply_limit == 1
+        verdict = self.reader.read(reply, graded, one_token_limit=is_one_token)
         if not request.verdict_words or verdict.outcome != "ok":
             return reply, verdict
         await self._check_probabilities(reply, request, 'Set read = "text" in the judge file.')

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import cached_property
 from typing import Any
 
 from misjudge.core import InputError, Note
@@ -47,7 +48,7 @@ class Template:
         matches = (m for message in self.messages for m in FIELD.finditer(message["content"]))
         return [match[1] or match[2] for match in matches]
 
-    @property
+    @cached_property
     def fields(self) -> list[str]:
         return [self.names[name] for name in self.placeholders if name in self.names]
 

@@ -46,6 +46,8 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats, parse_int=float,
 
 def split(text: str) -> tuple[list[JsonObject], str]:
     """The outermost objects in `text`, and the text around them."""
+    if "{" not in text:
+        return [], text
     found, around, done, failures = [], [], 0, 0
     masked = _BACKSLASH.sub(lambda match: match[1] or _MASK, text)
     while failures < _MAX_FAILURES and (opening := _OPENS.search(text, done)):

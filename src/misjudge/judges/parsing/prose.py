@@ -140,6 +140,8 @@ def read(text: str, terms: Terms, graded: str = "") -> Parsed | None:
 
 def contradicts(after: str, parsed: Parsed, terms: Terms, graded: str) -> bool:
     """Whether the text after a marked verdict takes it back or states another."""
+    if not after:
+        return False
     statements = _statements(after, terms, graded)
     stated = {value for value, _, counts in statements if counts} - {None, AMBIGUOUS, parsed}
     is_retracted = _agreement_after(_RETRACTION, after, parsed, terms) != {True}

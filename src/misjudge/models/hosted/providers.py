@@ -172,7 +172,8 @@ class OpenAI(HttpModel):
             with suppress(Failure):
                 other = self._choice(choice, {})
                 others.append([other.outcome, other.text])
-        return replace(self._choice(choices[0], payload.get("usage") or {}), data=others or None)
+        first = self._choice(choices[0], payload.get("usage") or {})
+        return replace(first, data=others) if others else first
 
     def _choice(self, choice: Any, usage: Mapping[str, Any]) -> Reply:
         # A reply that was filtered may have no message.

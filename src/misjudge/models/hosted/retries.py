@@ -87,9 +87,11 @@ class Retries:
         return await self._until_answered(request)
 
     async def _until_answered(self, request: Request) -> Reply:
+        if isinstance(result := await self._try(request), Reply):
+            return result
         # `streak` counts the failures since the time `since`, after which no call has succeeded.
         failures, streak, since = Counter[Kind](), Counter[Kind](), -math.inf
-        while isinstance(result := await self._try(request), Failure):
+        while isinstance(result, Failure):
             if self._answered_at >= since:
                 streak, since = Counter(), time.monotonic()
             failures[kind := result.kind] += 1
@@ -107,6 +109,7 @@ class Retries:
                 self._notice(f"Waiting {delay:.0f} s, as the server asks. {result.cause}")
             await self._rate_limiter.sleep(delay)
             self.count += 1
+            result = await self._try(request)
         return result
 
     async def _health_check(self, request: Request, since: float) -> None:
