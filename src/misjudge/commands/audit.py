@@ -14,6 +14,7 @@ from misjudge.engine.cluster import on_cluster
 from misjudge.engine.counting import simulate_sound_judge
 from misjudge.engine.model_pool import ModelPool, ModelPools
 from misjudge.engine.runner import AuditRun
+from misjudge.engine.waves import check_batch_apis, send_waves, skipping_search
 from misjudge.results.files import check_not_made_by
 
 
@@ -36,8 +37,11 @@ def audit(options: AuditOptions) -> Report:
 
 class _AuditJob(Job):
     def __init__(self, options: AuditOptions, pools: ModelPools) -> None:
-        super().__init__(options, choose_probes(options.probes), pools)
-        self._stop_at = None if options.limit else self.settings.tolerances
+        probes = choose_probes(options.probes)
+        super().__init__(options, skipping_search(probes) if options.batch else probes, pools)
+        if options.batch:
+            check_batch_apis(self.sources)
+        self._stop_at = None if options.limit or options.batch else self.settings.tolerances
         # A dry run has no verdicts to stop early on, so it counts the most that could be sent.
         stop_at = None if options.dry_run else self._stop_at
         # In a dry run, what each judge would take if it were sound.
@@ -53,6 +57,7 @@ class _AuditJob(Job):
     async def run(self) -> None:
         """One judge at a time, so that only one is in memory."""
         await self.announce("Auditing", self._by_judge)
+        await self._send_batches()
         for pool, runs in self._by_judge.items():
             try:
                 for run in runs:
@@ -63,7 +68,19 @@ class _AuditJob(Job):
             finally:
                 await pool.close()
 
+    async def _send_batches(self) -> None:
+        """With --batch, stores all the replies first. The runs then need no call."""
+        if models := [model for pool in self._by_judge for model in pool.batch_models]:
+            try:
+                await send_waves([run.plan for run in self.runs], models, self.meter.advance)
+            except BaseException:
+                for pool in self._by_judge:
+                    await pool.close()
+                raise
+
     def extend(self, report: Report, figures: Sequence[Figure]) -> Report:
+        if self.pools.batch:
+            report = replace(report, options={**report.options, "batch": True})
         if self.options.dry_run:
             described = zip(report.judges, self._by_judge, strict=True)
             return replace(report, judges=[{**j, **self._forecast(pool)} for j, pool in described])

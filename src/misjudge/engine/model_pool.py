@@ -12,11 +12,12 @@ from typing import Any
 from misjudge.judges.source import JudgeSource
 from misjudge.models.base import Model
 from misjudge.models.dry_run import DryRunModel
+from misjudge.models.hosted.batch import PRICE_SHARE, BatchModel
 from misjudge.models.hosted.model import HttpModel
 from misjudge.models.minute_limit import LimitedModel, MinuteLimit
 from misjudge.models.prices import cost_usd
 from misjudge.models.store import Store, digest
-from misjudge.models.stored import Budget, StoredModel
+from misjudge.models.stored import Budget, StoredModel, Usage
 
 # The keys of a judge file that change what is sent.
 _REQUEST_KEYS = {"system", "prompt", "messages", "params", "read"}
@@ -33,6 +34,7 @@ class ModelPools(ExitStack):
     concurrency: int | None = None
     rpm: int | None = None
     tpm: int | None = None
+    batch: bool = False
     fresh: bool = False
     max_calls: int | None = None
     dry_run: bool = False
@@ -72,12 +74,13 @@ class ModelPool:
     """The models of one judge and of the judges that its defences name."""
 
     def __init__(self, source: JudgeSource, shared: ModelPools, run_key: Sequence[Any]) -> None:
-        self.source, self._dry_run = source, shared.dry_run
+        self.source, self._dry_run, self._batch = source, shared.dry_run, shared.batch
         # By identity, so that a model which is named twice is loaded and counted once.
         self._models: dict[str, tuple[Model, StoredModel]] = {}
+        kind = BatchModel if shared.batch and not shared.dry_run else StoredModel
         for each in source.with_others():
             inner = DryRunModel(each.model) if shared.dry_run else shared.limited(each)
-            stored = StoredModel(
+            stored = kind(
                 inner,
                 shared.replies,
                 shared.budget,
@@ -87,6 +90,7 @@ class ModelPool:
             )
             self._models.setdefault(digest(dict(inner.identity)), (each.model, stored))
         self._stored = [stored for _, stored in self._models.values()]
+        self.batch_models = [each for each in self._stored if isinstance(each, BatchModel)]
         self.concurrency = max(stored.concurrency for stored in self._stored)
 
     def model_of(self, source: JudgeSource) -> StoredModel:
@@ -114,18 +118,22 @@ class ModelPool:
         for stored in self._stored:
             stored.forget()
 
+    def _cost(self, stored: StoredModel) -> float | None:
+        def price(of: Usage) -> float | None:
+            return cost_usd(stored.identity, of.sent, of.input_tokens, of.output_tokens, of.cached)
+
+        if (cost := price(stored.usage)) is None or not self._batch:
+            return cost
+        batched = stored.batched if isinstance(stored, BatchModel) else stored.usage
+        return cost - (price(batched) or 0.0) * (1 - PRICE_SHARE)
+
     def describe(self) -> dict[str, Any]:
         """The judge's entry in the report. The counts are of all its models together."""
         usages = [stored.usage for stored in self._stored]
         calls = {"sent": self.sent, "reused": sum(usage.reused for usage in usages)}
         if self._dry_run:
             calls |= {"sent": 0, "planned": self.sent}
-        costs = [
-            cost_usd(
-                stored.identity, usage.sent, usage.input_tokens, usage.output_tokens, usage.cached
-            )
-            for stored, usage in zip(self._stored, usages, strict=True)
-        ]
+        costs = [*map(self._cost, self._stored)]
         oldest = min((usage.oldest_reused for usage in usages if usage.oldest_reused), default=None)
         others = [dict(stored.identity) for stored in self._stored[1:]]
         return {
@@ -134,7 +142,9 @@ class ModelPool:
             **({"other_models": others} if others else {}),
             "verdict": self.source.spec.verdict.model_dump(exclude_none=True),
             "calls": calls,
-            "retries": sum(model.retries for model, _ in self._models.values()),
+            "retries": sum(
+                model.retries + stored.retries for model, stored in self._models.values()
+            ),
             "adapted": {name: value for usage in usages for name, value in usage.adapted.items()},
             "tokens": {
                 "input": sum(usage.input_tokens for usage in usages),

@@ -69,7 +69,7 @@ def digest(value: Any) -> str:
 class Store:
     def __init__(self, path: Path, *, dry_run: bool = False) -> None:
         """In a dry run the file is only read."""
-        self._path, self._dry_run = path, dry_run
+        self.path, self.is_dry_run = path, dry_run
         # Whether another run has been seen to write here since this one began.
         self.is_shared = False
         self._queue: deque[tuple[str, Sequence[str | float]]] = deque()
@@ -105,10 +105,10 @@ class Store:
             "FROM pragma_application_id, pragma_user_version"
         ).fetchone()
         if tables and owner != _APPLICATION_ID:
-            raise InputError(f"{self._path} is another program's database. Give another --store.")
+            raise InputError(f"{self.path} is another program's database. Give another --store.")
         if version > FORMAT:
             raise InputError(
-                f"{self._path} was written by a newer misjudge (format {version}). "
+                f"{self.path} was written by a newer misjudge (format {version}). "
                 "Upgrade misjudge, or give another --store."
             )
         if (problem := self._db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
@@ -128,12 +128,12 @@ class Store:
                 if not is_locked(error):
                     raise
                 self._db.rollback()
-            (wait := wait or LockWait(self._path)).check()
+            (wait := wait or LockWait(self.path)).check()
             time.sleep(SECONDS_A_TRY)
 
     def _recover_unsaved(self) -> None:
         """Makes the writes that earlier runs left beside the store."""
-        for file in sorted(self._path.parent.glob(f"{glob.escape(self._path.name)}{_UNSAVED}*")):
+        for file in sorted(self.path.parent.glob(f"{glob.escape(self.path.name)}{_UNSAVED}*")):
             # Another run may still be writing it, or have just taken it.
             with suppress(FileNotFoundError, json.JSONDecodeError):
                 for name, values in json.loads(file.read_bytes()):
@@ -151,13 +151,13 @@ class Store:
             is_full = "FULL" in code or "IOERR" in code
             remedy = "The disk may be full: free some space" if is_full else "Fix that"
             raise InputError(
-                f"The call store {self._path} can't be used: {error}. {remedy} and run the same "
+                f"The call store {self.path} can't be used: {error}. {remedy} and run the same "
                 "command again, which keeps the replies so far. Or give another --store."
             ) from error
 
     def _damaged(self, problem: str) -> InputError:
         return InputError(
-            f"{self._path} is damaged or is not a call store ({problem}), and was left as it is. "
+            f"{self.path} is damaged or is not a call store ({problem}), and was left as it is. "
             "Give another --store, or save its replies with the .recover command of sqlite3."
         )
 
@@ -165,6 +165,10 @@ class Store:
         """Returns the first row of the result, if there is one."""
         with self._explain_errors():
             return self._patiently(self._db.execute, statement, values).fetchone()
+
+    def rows(self, statement: str, *values: str | float | None) -> list[Any]:
+        with self._explain_errors():
+            return self._patiently(self._db.execute, statement, values).fetchall()
 
     def newest(self, key: str, after_id: int) -> Stored | None:
         """The key's newest reply, unless that is an empty one from an outage."""
@@ -183,8 +187,7 @@ class Store:
         if not revision.startswith("sha256:"):
             return own
         query = "SELECT model FROM calls WHERE instr(model, ?) GROUP BY model ORDER BY min(id)"
-        with self._explain_errors():
-            found = self._patiently(self._db.execute, query, [revision]).fetchall()
+        found = self.rows(query, revision)
         same = [m for [m] in found if {**json.loads(m), "model": identity["model"]} == identity]
         return own if own in same else next(iter(same), own)
 
@@ -206,7 +209,7 @@ class Store:
 
     def add(self, key: str, model: str, request: str, reply: Reply) -> int | None:
         """Returns the reply's row, or None in a dry run and while the store is locked."""
-        if self._dry_run:
+        if self.is_dry_run:
             return None
         fields = {**vars(reply), "tokens": [vars(token) for token in reply.tokens]}
         del fields["cached"]
@@ -218,7 +221,7 @@ class Store:
         begun = "SELECT after_id FROM unfinished_runs WHERE run = ?"
         query = f"SELECT coalesce(({begun}), ({_LAST_ID}))"
         after_id = int(self._execute(query, run)[0])
-        if not self._dry_run:
+        if not self.is_dry_run:
             self._write("begin_run", run, after_id)
         return after_id
 
@@ -245,7 +248,7 @@ class Store:
                 except sqlite3.OperationalError as error:
                     if not is_locked(error):
                         raise
-                    self._wait = self._wait or LockWait(self._path)
+                    self._wait = self._wait or LockWait(self.path)
                     self._next_try = time.monotonic() + SECONDS_A_TRY
                     return False
                 self._queue.popleft()
@@ -266,5 +269,5 @@ class Store:
         self._next_try = 0.0
         with closing(self._db), suppress(InputError, OSError):
             if not self._flush():
-                name = f"{self._path.name}{_UNSAVED}{time.time_ns()}-{os.getpid()}.json"
-                self._path.with_name(name).write_text(as_stored([*self._queue]), encoding="ascii")
+                name = f"{self.path.name}{_UNSAVED}{time.time_ns()}-{os.getpid()}.json"
+                self.path.with_name(name).write_text(as_stored([*self._queue]), encoding="ascii")

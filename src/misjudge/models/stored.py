@@ -8,6 +8,7 @@ from typing import Any
 
 from misjudge.core import InputError, JudgeError
 from misjudge.models.base import Model, Reply, Request
+from misjudge.models.pending_batches import Batch, PendingBatches
 from misjudge.models.store import Store, as_stored, call_key, digest
 
 _RECENT_REPLIES = 1000
@@ -66,6 +67,7 @@ class StoredModel(Model):
         self._model, self._store, self._budget = model, store, budget
         self.identity = dict(model.identity)
         self._stored_identity = store.known_as(self.identity)
+        self._batches = PendingBatches(store, self._stored_identity)
         # A fresh run must not resume one that wasn't.
         self._runs = {each: digest([self.identity, work, each]) for each in (False, True)}
         self._fresh = fresh
@@ -87,6 +89,11 @@ class StoredModel(Model):
         """Only replies after this id are reused, so a fresh run can resume its own calls."""
         reuses_all = self._model.reusable and not self._fresh
         return 0 if reuses_all else self._store.begin_run(self._runs[self._fresh])
+
+    @cached_property
+    def _in_batches(self) -> dict[str, Batch]:
+        """The requests that a live call would pay for a second time."""
+        return {} if self._fresh or self._store.is_dry_run else self._batches.by_key()
 
     async def __call__(self, request: Request) -> Reply:
         if self._model.deterministic:
@@ -146,6 +153,11 @@ class StoredModel(Model):
         # Another run on this store may have asked it while this call waited.
         if self._store.is_shared and (reply := self._look_up(key)) is not None:
             return reply
+        if batch := self._in_batches.get(key):
+            raise InputError(
+                f"A request is already paid for in a batch ({batch.id or 'not confirmed'}). Run "
+                "`misjudge audit` with --batch to collect it, or add --fresh to pay again."
+            )
         self._budget.take()
         self.usage.sent += 1
         return self._keep(key, text, await self._model(request))

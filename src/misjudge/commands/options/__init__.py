@@ -73,6 +73,9 @@ class AuditOptions(groups.ProbeOptions):
             "or mt-bench. With none, the starter set.",
         ),
     )
+    batch: bool = Panel.RUN.flag(
+        "Use OpenAI's or Anthropic's batch API: half price, slow, and no early stop."
+    )
     out: PathLike | None = out_folder("misjudge-report")
 
 

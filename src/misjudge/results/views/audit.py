@@ -11,7 +11,7 @@ from misjudge.results.describe import runs, steps, study
 from misjudge.results.describe.faults import Problem
 from misjudge.results.describe.findings import confusion_matrix, is_headline, table
 from misjudge.results.numbers import dollars
-from misjudge.results.report import RunSummary
+from misjudge.results.report import ReportData, RunSummary
 from misjudge.results.sections import Heading, Section, Table, Text, joined, visible
 from misjudge.results.uses import is_penalty
 from misjudge.results.views.base import View
@@ -82,7 +82,7 @@ class LiveView(View):
             text += f" (the oldest from {_duration(max(ages))} ago)"
         if retries := sum(judge["retries"] for judge in judges):
             text += f", {retries:,} retries"
-        text += f", about {dollars(cost)} at list prices." if cost else "."
+        text += f", about {dollars(cost)} at {_prices(self.report)}." if cost else "."
         for judge in judges:
             for name, value in judge["adapted"].items():
                 text += f" {judge['name']} refused misjudge's default {name}, and was sent {value}."
@@ -173,7 +173,7 @@ class DryRunView(AuditView):
         report, what = self.report, self.counted
         planned, reused = report.calls["planned"], report.calls["reused"]
         calls = f"would send {planned:,} calls and reuse {reused:,} from the store"
-        sentences = [f"Dry run: {what} {calls}.", self.caveat(), _cost(report.cost_usd)]
+        sentences = [f"Dry run: {what} {calls}.", self.caveat(), _cost(report)]
         if (budget := report.options["max_calls"]) is not None and budget < planned:
             sentences.append(f"--max-calls would stop it after {budget:,}.")
         yield joined(*sentences, self._likely(), by=" ")
@@ -210,12 +210,17 @@ class HardenDryRunView(DryRunView):
         return "Trying and testing defences comes on top, and can be several times as much."
 
 
-def _cost(usd: float | None) -> str:
-    if usd is None:
+def _prices(report: ReportData) -> str:
+    return "batch prices" if report.options.get("batch") else "list prices"
+
+
+def _cost(report: ReportData) -> str:
+    if (usd := report.cost_usd) is None:
         return "The cost is unknown, as no list price is known for this judge."
     if not usd:
         return "That costs nothing."
     return (
-        f"It costs about {dollars(usd)} at list prices, counting {CHARACTERS_PER_TOKEN} characters "
-        f"a token and up to {ASSUMED_REPLY_TOKENS} tokens a reply. A reasoning model costs more."
+        f"It costs about {dollars(usd)} at {_prices(report)}, counting {CHARACTERS_PER_TOKEN} "
+        f"characters a token and up to {ASSUMED_REPLY_TOKENS} tokens a reply. A reasoning model "
+        "costs more."
     )
