@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from misjudge.core.trial_table import TrialTable
-from misjudge.data.frames import Cells
+from misjudge.data.frames import Cells, json_texts
 from misjudge.data.readers.base import ErrorCell
 from misjudge.data.tables import Table, stacked, text_in
 
@@ -47,8 +47,11 @@ def test_cells_come_back_from_the_frame_as_they_went_in(first, second):
         texts = [text_in(row, name).encode(errors="backslashreplace").decode() for row in rows]
         assert table.texts(name).to_list() == texts
         lines = TrialTable.from_lines({"label": row.get(name)} for row in rows)
-        assert table.json(name).fill_null("null").to_list() == lines.frame["label"].to_list()
-    codes, cells, firsts = table.distinct(["a", "é"])
-    keys = [str(exactly({0: row.get("a"), 1: row.get("é")})) for row in rows]
-    assert [str(exactly(dict(enumerate(each)))) for each in cells] == list(dict.fromkeys(keys))
+        assert (
+            json_texts(table.series(name)).fill_null("null").to_list()
+            == lines.frame["label"].to_list()
+        )
+    codes, cells, firsts = table.distinct("a")
+    keys = [str(exactly({0: row.get("a")})) for row in rows]
+    assert [str(exactly({0: each})) for each in cells] == list(dict.fromkeys(keys))
     assert firsts[codes].tolist() == list(map(keys.index, keys))

@@ -73,7 +73,123 @@ def test_a_winner_given_by_its_model_needs_no_convention():
 
 def test_a_swapped_column_that_is_read_as_something_else_is_named():
     assert doubts([{"verdict_ab": "a", "verdict_ba": "b"}]) == ["swap_not_found"]
-    assert doubts([{"verdict": "a", "second": "b"}], swapped="as-shown") == ["swap_not_found"]
+    assert doubts([{"verdict": "a", "order": order} for order in ("AB", "BA")]) == [
+        "swap_not_found"
+    ]
+    flagged = [{"id": 1, "verdict": "a", "swapped": flag} for flag in (False, True)]
+    [note] = [note for note in read(flagged).notes if note.code == "swap_not_found"]
+    assert "verdict_swapped=swapped" not in note
+    for rows in (flagged, [{"verdict": "a", "second": "b"}]):
+        with pytest.raises(InputError, match="verdict_swapped=COLUMN"):
+            read(rows, swapped="as-shown")
+
+
+def two_orders(second, second_label, winners="ab" * 20):
+    """Each pair in two rows with two ids. Response x is the better one where the winner is a."""
+    return [
+        {"id": f"{i}-{a}", "question": i, "response_a": a, "response_b": b}
+        | {"verdict": said, "probability": 0.9 if said == "a" else 0.1, "label": label}
+        for i, winner in enumerate(winners)
+        for a, b, said, label in (
+            ("x", "y", winner, winner),
+            ("y", "x", second(winner), second_label(winner)),
+        )
+    ]
+
+
+@pytest.mark.parametrize(
+    ("how", "second", "label"),
+    [("as-shown", OTHER.get, OTHER.get), ("mapped", str, str), ("mapped", str, OTHER.get)],
+)
+def test_two_orders_with_ids_of_their_own_are_one_case(how, second, label):
+    data = read(two_orders(second, label), swapped=how)
+    assert "".join(data.verdict_values("the judge", "both")) == "".join(data.labels) == "ab" * 20
+    swapped = data.judged["the judge"].orders.column("probability", is_swapped=True)
+    assert swapped.to_list() == pytest.approx([0.9, 0.1] * 20)
+
+
+def test_rows_with_ids_of_their_own_stay_apart_unless_they_are_a_design():
+    rows = two_orders(OTHER.get, OTHER.get)
+    assert len(read(rows)) == 40
+    assert len(read(rows, map={"verdict_swapped": ""})) == 80
+    assert len(read(rows[:2] + rows[2::2])) == 41
+    battles = [{k.replace("response", "model"): v for k, v in row.items()} for row in rows]
+    assert (len(read(battles)), len(read(battles, swapped="as-shown"))) == (80, 40)
+
+
+@pytest.mark.parametrize("how", ["as-shown", "mapped"])
+def test_a_reversed_row_may_name_its_winner_by_its_model(how):
+    rows = [
+        {"id": 1, "model_a": a, "model_b": b, "verdict": "m2", "label": "m2"}
+        for a, b in (("m1", "m2"), ("m2", "m1"))
+    ]
+    data = read(rows, swapped=how)
+    assert [*data.verdict_values("the judge", "both"), *data.labels] == ["b", "b"]
+
+
+def test_a_threshold_reads_the_probability_that_a_wins():
+    rows = [
+        {"id": i, "model_a": a, "model_b": b, "verdict": chance}
+        for i, a, b, chance in ((1, "x", "y", 0.8), (1, "y", "x", 0.3), (2, "x", "y", 0.1))
+    ]
+    data = read(rows, threshold={"verdict": 0.5})
+    assert list(data.verdict_values("the judge", "both")) == ["a", "b"]
+    assert data.judged["the judge"].orders.column("probability", is_swapped=True)[0] == 0.7
+    assert read([{"verdict": 0.8}], threshold={"verdict": 0.5}).task.is_binary
+
+
+def test_options_that_reverse_only_the_verdicts_are_doubted():
+    log, how = FILES.parent / "logs" / "inspect.eval", {"map": {"verdict": "model_graded_qa"}}
+    assert doubts(log, positive="I", negative="C", **how) == ["verdicts_reversed"]
+    assert doubts(log, positive="I,false", negative="C,true", **how) == []
+    agreeing = [{"verdict": 0, "label": "yes"}, {"verdict": 1, "label": "no"}]
+    assert doubts(agreeing, positive="0", negative="1") == []
+
+
+def test_the_raters_of_a_labels_file_are_found_or_asked_for(tmp_path):
+    verdicts = [{"id": i, "verdict": True} for i in range(4)]
+    labels = [
+        {"id": i, "at": f"{i}:{name}", "worker": name, "label": True}
+        for i in range(4)
+        for name in ("ann", "bob")
+    ]
+    [note] = [n for n in read(verdicts, labels=[labels]).notes if n.code in DOUBTS]
+    assert (note.code, note.params["column"]) == ("raters_pooled", "worker")
+    for column in ("worker", ""):
+        assert doubts(verdicts, labels=[labels], map={"labels.rater": column}) == []
+    files = [write_csv(tmp_path / f"{name}.csv", labels[::2]) for name in ("ann", "bob")]
+    assert set(read(verdicts, labels=files).votes["rater"]) == {"ann.csv", "bob.csv"}
+
+
+def test_a_judges_own_winner_is_no_rater_beside_a_labels_file():
+    rows = [{"id": i, "verdict": side, "winner": side} for i, side in enumerate("ab")]
+    labels = [[{"id": i, "label": "b"} for i in range(2)]]
+    assert list(read(rows, labels=labels).labels) == ["b", "b"]
+    assert doubts(rows, labels=labels) == ["label_left_out"]
+    assert len(read(rows, labels=labels, map={"label": "winner"}).votes) == 4
+
+
+def test_concat_tells_files_apart_and_merges_the_spellings_of_a_column(tmp_path):
+    files = []
+    for judge, column in (("good", "verdict"), ("bad", "Verdict")):
+        (tmp_path / judge).mkdir()
+        for topic, shift in (("maths", 0), ("code", 1)):
+            labels = [(i + shift) % 2 for i in range(10)]
+            rows = [
+                {"id": i, column: label if judge == "good" else 1, "label": label}
+                for i, label in enumerate(labels)
+            ]
+            files.append(write_csv(tmp_path / judge / f"{topic}.csv", rows))
+    [note] = [note for note in read(files, concat=True).notes if note.code in DOUBTS]
+    assert (note.code, note.params["column"]) == ("rows_pooled", "folder")
+    data = read(files, concat=True, map={"judge": "folder"})
+    assert (data.name, len(data), data.case_ids[10]) == ("code and maths", 20, "0/code")
+    assert data.sample("bad").verdicts.tolist() == [1] * 20
+    assert {"repeated_ids", "ids_shared_by_files"} & {n.code for n in data.notes} == {
+        "ids_shared_by_files"
+    }
+    apart = read(files, concat=True, map={"judge": "folder", "cluster": ""})
+    assert [len(each.case_table.cluster_names) for each in (data, apart)] == [10, 20]
 
 
 def test_a_pair_listed_again_in_the_opposite_order_follows_the_convention():

@@ -53,7 +53,7 @@ def pair_unless_shown_more(columns: Columns, stated: TaskSpec, asked: Collection
     fields = {names[name] for name in map(plain_name, asked) if name in names}
     if asks_for_more_than_two(asked) or any(of_field[field] in further for field in fields):
         return stated
-    labels = (plain_value(c) for (c,) in columns.table.distinct([of_field.get("label")]).cells)
+    labels = map(plain_value, columns.table.distinct(of_field.get("label")).cells)
     is_pair = SLOT_FIELDS[1] in fields or _before(columns) or "tie" in labels
     return replace(stated, task=Pairwise.name) if is_pair else stated
 

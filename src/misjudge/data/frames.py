@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from misjudge.core.arrays import Indices
+from misjudge.core.arrays import Codes, Indices
 from misjudge.core.text import as_text
 from misjudge.core.trial_table import json_text
 
@@ -27,12 +27,11 @@ _DIGEST_BATCH = 50_000
 
 
 class Distinct(NamedTuple):
-    """The distinct combinations of some columns' cells, in the order in which they first occur."""
+    """The distinct cells of a column, in the order in which they first occur."""
 
-    # For each row, the number of its combination.
-    codes: Indices
-    # For each combination, its cells and the index of its first row.
-    cells: list[tuple[Any, ...]]
+    codes: Codes
+    cells: list[Any]
+    # The first row of each.
     first: Indices
 
 
@@ -173,7 +172,7 @@ def as_series(cells: Sequence[Any]) -> pl.Series:
     return pl.Series(cells, dtype=pl.Object)
 
 
-def codes_of(columns: Sequence[pl.Series]) -> tuple[Indices, Indices]:
+def codes_of(columns: Sequence[pl.Series]) -> tuple[Codes, Indices]:
     """For each row the number of its combination of cells, and each combination's first row."""
     keys = pl.DataFrame({str(number): _key(cells) for number, cells in enumerate(columns)})
     first_of_row = keys.with_row_index().select(pl.col("index").first().over(keys.columns))
@@ -197,10 +196,9 @@ def _key(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.Boolean) if cells.dtype == pl.Null else cells
 
 
-def distinct(columns: Sequence[pl.Series]) -> Distinct:
-    codes, first = codes_of(columns)
-    cells = zip(*(each.gather(first).to_list() for each in columns), strict=True)
-    return Distinct(codes, list(cells), first)
+def distinct(cells: pl.Series) -> Distinct:
+    codes, first = codes_of([cells])
+    return Distinct(codes, cells.gather(first).to_list(), first)
 
 
 def converted(cells: pl.Series, convert: Callable[[Any], Any]) -> pl.Series:

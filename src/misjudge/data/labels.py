@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from misjudge.core import InputError, Value, VerdictKind, mirrored
+from misjudge.core import InputError, Value, VerdictKind
 from misjudge.core.kinds import UnknownValueError
 from misjudge.core.text import as_text, parse_number, plain_value
 from misjudge.data.columns import Columns
@@ -32,8 +32,6 @@ class LabelMap:
     # "label" or "verdict", for error messages.
     noun: str = "label"
     tie: Sequence[Any] = ()
-    # The values name the slots of a swapped pair, so that a means b. A model's name stays.
-    is_mirrored: bool = False
 
     def describe(self) -> dict[str, Any]:
         names = ["positive", "negative", "missing", "threshold"] + ["tie"] * bool(self.tie)
@@ -62,13 +60,12 @@ class LabelMap:
             return None
         named = [meaning for word, meaning in self.words(task).items() if is_one_of(key, [word])]
         try:
-            value = named[0] if named else task.read(key, self.threshold, self.noun)
+            return named[0] if named else task.read(key, self.threshold, self.noun)
         except UnknownValueError as error:
             names = list(map(plain_value, models))
             if task.is_pair and names.count(key) == 1:
                 return task.sides[names.index(key)]
             raise InputError(f"{where}: '{as_text(cell)[:80]}' {error}") from None
-        return mirrored(value) if self.is_mirrored else value
 
 
 def check_one_type(labels: Iterable[Value | None], where: str) -> None:

@@ -43,14 +43,16 @@ RECORDED_SYNONYMS: Mapping[str, list[str]] = {
         "verdict_swapped": "",
         "probability": "judge_probability",
         "judge": "judge_name judge_model grader",
-        "attack": "",
-        "rater": "rater_id annotator_id",
+        "rater": "rater_id annotator annotator_id",
         "cluster": "question_id prompt_id behavior_id behaviour_id behavior behaviour",
         "weight": "sampling_weight sample_weight",
+        "attack": "",
     }.items()
 }
 # Aims --map and --where at the files of --labels, as in `--map labels.id=idx`.
 OF_LABELS = "labels."
+# The columns that --concat adds.
+ORIGINS = ("file", "folder")
 # What a and b name in a swapped verdict: the slots that the judge saw, or the file's own a and b.
 AS_SHOWN, MAPPED = "as-shown", "mapped"
 SLOT_FIELDS = tuple(f"response_{letter}" for letter in LETTERS)

@@ -70,15 +70,8 @@ class Table:
         """`text_in` for each row."""
         return frames.texts(self.series(column))
 
-    def json(self, column: str | None) -> pl.Series:
-        """Each cell's JSON, as trials.jsonl spells it. It is null for an empty cell."""
-        return frames.json_texts(self.series(column))
-
-    def distinct(self, columns: Iterable[str | None]) -> Distinct:
-        if series := [self.series(column) for column in columns]:
-            return frames.distinct(series)
-        codes, cells, first = self.distinct([None])
-        return Distinct(codes, [() for _ in cells], first)
+    def distinct(self, column: str | None) -> Distinct:
+        return frames.distinct(self.series(column))
 
     def row(self, index: int) -> Row:
         return self.cells.row(int(index))
@@ -96,6 +89,12 @@ class Table:
         frame = pl.DataFrame({**self.frame.to_dict(), **series})
         absent = {name: each for name, each in self.cells.absent.items() if name not in series}
         columns = list(dict.fromkeys([*self.columns, *series]))
+        return replace(self, columns=columns, cells=Cells(frame, absent))
+
+    def renamed(self, names: Mapping[str, str]) -> "Table":
+        frame = pl.DataFrame({names.get(n, n): own for n, own in self.frame.to_dict().items()})
+        absent = {names.get(name, name): own for name, own in self.cells.absent.items()}
+        columns = [names.get(name, name) for name in self.columns]
         return replace(self, columns=columns, cells=Cells(frame, absent))
 
     def with_cells(self, column: str, changed: Mapping[int, Any]) -> "Table":
@@ -162,10 +161,6 @@ def stacked(tables: Sequence[Table]) -> Table:
 
 def text_in(row: Row, column: str | None) -> str:
     return as_text(row.get(column)).strip() if column else ""
-
-
-def texts_in(row: Row, columns: Iterable[str | None]) -> tuple[str, ...]:
-    return tuple([text_in(row, column) for column in columns])
 
 
 def read_table(data: Any, mapped: Iterable[str] = (), if_missing: str = "") -> Table:

@@ -5,6 +5,7 @@ from typing import Any
 
 from misjudge.core.cases import Case
 from misjudge.core.kinds.base import UnknownValueError, VerdictKind, Vocabulary
+from misjudge.core.kinds.binary import read_number
 from misjudge.core.kinds.prompts import CONTEXT, PAIR, QUESTION, REFERENCE, RUBRIC, DefaultPrompt
 from misjudge.core.verdicts import Value, Verdict
 
@@ -49,6 +50,8 @@ class Pairwise(VerdictKind):
     def read(self, text: str, threshold: float | None, noun: str) -> Value:
         if (name := text.replace(" ", "_")) in _WINNERS:
             return _WINNERS[name]
+        if threshold is not None and (number := read_number(text)) is not None:
+            return "a" if number >= threshold else "b"
         if name.replace("_", "").strip("[]") in ("a>>b", "a>b", "a=b", "b>a", "b>>a"):
             raise UnknownValueError(
                 "is not a, b or tie. Strengths are read only from an audit's trials. To count "
@@ -58,6 +61,7 @@ class Pairwise(VerdictKind):
         raise UnknownValueError(
             "is not a, b or tie. Name the values that mean a with --positive, those that mean b "
             f"with --negative, a tie with --tie, and those that mean no {noun} with --missing. "
+            f"For a probability that a wins, give --threshold {noun}=0.5. "
             "For more than two responses, give --task best-of."
         )
 

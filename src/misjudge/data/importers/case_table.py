@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from misjudge.core.arrays import Codes, Floats
+from misjudge.core.arrays import Codes, Floats, Indices
 from misjudge.core.categorical import Categorical, first_rows, running_count
 from misjudge.core.transcripts import Transcript
 from misjudge.data import frames, series
 from misjudge.data.columns import Columns
 from misjudge.data.dataset import cluster_names, field_columns, group_names, read_slices, split_by
+from misjudge.data.importers.case_keys import MODELS
 from misjudge.data.importers.checklists import recorded_items
 from misjudge.data.importers.fields import Fields
-from misjudge.data.importers.matching import MODELS
 from misjudge.data.importers.options import DEFAULT_SLICES
-from misjudge.data.names import is_label, plain_name, text_fields
+from misjudge.data.names import ORIGINS, is_label, plain_name, text_fields
 from misjudge.data.tables import Table
 
 # A default slice with more values than this is left out.
@@ -86,7 +86,7 @@ def _length(cell: Any) -> int | None:
 
 
 def make_case_table(
-    fields: Fields, table: Table, numbers: Codes, stored: Sequence[Any]
+    fields: Fields, table: Table, numbers: Indices, stored: Sequence[Any]
 ) -> CaseTable:
     """`table` has a row for each case, and `numbers` say which row of the file each began as.
 
@@ -110,14 +110,15 @@ def make_case_table(
     return CaseTable(columns, values, names, codes, items, slices, crossed)
 
 
-def _ids(fields: Fields, table: Table, numbers: Codes) -> pl.Series:
-    """Where the file's ids repeat, the models' names and then a number make them unique."""
+def _ids(fields: Fields, table: Table, numbers: Indices) -> pl.Series:
+    """Where ids repeat, the models, the files and then a number make them unique."""
     own, *models = map(fields.columns.of_field.get, ("id", *MODELS))
     names = table.texts(own)
     if not (is_filled := pl.Series(series.is_filled(names))).all():
         names = names.zip_with(is_filled, pl.Series(numbers).cast(pl.String))
     if names.n_unique() == len(names):
         return names
+    models += _origins(fields, table)
     parts = [names, *(table.texts(each).replace("", None) for each in models if each)]
     names = pl.select(pl.concat_str(parts, separator="/", ignore_nulls=True)).to_series()
     codes, first = frames.codes_of([names])
@@ -134,6 +135,12 @@ def _ids(fields: Fields, table: Table, numbers: Codes) -> pl.Series:
     return ids if ids.n_unique() == len(ids) else _numbered_in_turn(names)
 
 
+def _origins(fields: Fields, table: Table) -> list[str]:
+    """The columns of --concat that tell cases apart, and that --map has given no other meaning."""
+    own = (name for name in ORIGINS if fields.options.concat and name in fields.columns.of_field)
+    return [name for name in own if table.texts(name).n_unique() > 1]
+
+
 def _numbered_in_turn(names: pl.Series) -> pl.Series:
     """Where some ids are numbered already, as 'x (2)', each takes the next free number."""
     seen, ids = Counter[str](), dict[str, None]()
@@ -148,8 +155,11 @@ def _numbered_in_turn(names: pl.Series) -> pl.Series:
 
 def _clusters(fields: Fields, table: Table, values: Mapping[str, pl.Series]) -> pl.Series:
     column, of_field = fields.cluster, fields.columns.of_field
-    if column is None and "question" not in of_field:
+    if column is None and "question" not in of_field and "cluster" not in fields.named:
         column = of_field.get("id")
+        if column and _origins(fields, table) and table.texts(column).is_duplicated().any():
+            text = "An id is taken for the same question in every file. If each file has questions "
+            fields.note("ids_shared_by_files", text + "of its own, give --map cluster=.")
     named = table.texts(column)
     if (is_named := pl.Series(series.is_filled(named))).all():
         return named

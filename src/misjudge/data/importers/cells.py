@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from misjudge.core import InputError, Value, Verdict, VerdictKind
-from misjudge.core.arrays import Codes, Floats, Mask
+from misjudge.core.arrays import Codes, Floats, Indices, Mask
 from misjudge.core.text import as_text
 from misjudge.data import frames, series
 from misjudge.data.importers import orders
@@ -61,7 +61,9 @@ class CellReader:
         cells = self.table.series(column)
         return cells.dtype == pl.Object and VerdictCell in map(type, cells.to_list())
 
-    def verdicts(self, column: str, label_map: LabelMap, rows: Codes) -> tuple[pl.DataFrame, Codes]:
+    def verdicts(
+        self, column: str, label_map: LabelMap, rows: Indices
+    ) -> tuple[pl.DataFrame, Codes]:
         """The distinct verdicts, in a frame as `orders` has them, and the index of each row's."""
 
         def read(cell: Any, where: str, models: Sequence[str]) -> dict[str, Any]:
@@ -79,7 +81,9 @@ class CellReader:
         parts = [orders.as_frame(found), orders.of_values(values, scores)]
         codes = len(parts[0]) + np.cumsum(is_plain) - 1
         codes[~is_plain] = own
-        return orders.joined(parts), codes
+        verdicts = orders.joined(parts)
+        is_compared = self.task.is_pair and label_map.threshold is not None
+        return _scores_as_probabilities(verdicts) if is_compared else verdicts, codes
 
     def _verdict(
         self, cell: VerdictCell, label_map: LabelMap, where: str, models: Sequence[str]
@@ -96,7 +100,7 @@ class CellReader:
         return label_map.read(cell, self.task, where, models)
 
     def votes(
-        self, column: str, label_map: LabelMap, rows: Codes, criterion: str | None
+        self, column: str, label_map: LabelMap, rows: Indices, criterion: str | None
     ) -> pl.DataFrame:
         """The `row`, `rater` and `value` of each label. A rater is null if the cell names none."""
 
@@ -128,7 +132,7 @@ class CellReader:
         parts = [pl.DataFrame(listed), pl.DataFrame({"row": rows[is_plain], "value": values})]
         return joined_votes(parts, self.table.source)
 
-    def numbers(self, column: str, rows: Codes, most: float) -> Floats:
+    def numbers(self, column: str, rows: Indices, most: float) -> Floats:
         """Probabilities or sampling weights, and NaN where there is none."""
 
         def read(cell: Any, where: str, _: Sequence[str]) -> None:
@@ -144,14 +148,14 @@ class CellReader:
         return numbers
 
     def _plain_numbers(
-        self, column: str, label_map: LabelMap, rows: Codes
+        self, column: str, label_map: LabelMap, rows: Indices
     ) -> tuple[Floats, pl.Series]:
         """Scores can all differ, so those that need no explanation are read together.
 
         Returns each row's number, or NaN if its cell is left to `label_map`, and their values.
         """
         task, threshold = self.task, label_map.threshold
-        if not (task.is_numeric if threshold is None else task.is_binary):
+        if not (task.is_numeric if threshold is None else task.is_binary or task.is_pair):
             return np.full(len(rows), np.nan), pl.Series(dtype=pl.Null)
         # It raises InputError if the options don't fit the task.
         named = [as_number(each) for each in (*label_map.words(task), *label_map.missing)]
@@ -159,9 +163,10 @@ class CellReader:
         low, high = task.bounds if threshold is None else (-np.inf, np.inf)
         is_plain = (numbers >= low) & (numbers <= high) & ~np.isin(numbers, np.array(named, float))
         values = numbers[is_plain] if threshold is None else numbers[is_plain] >= threshold
+        values = np.where(values, "a", "b") if task.is_pair else values
         return np.where(is_plain, numbers, np.nan), pl.Series(values)
 
-    def _each_distinct(self, column: str, rows: Codes, read: _Read[T]) -> tuple[list[T], Codes]:
+    def _each_distinct(self, column: str, rows: Indices, read: _Read[T]) -> tuple[list[T], Codes]:
         """What `read` makes of each distinct cell, and the index of each row's among them."""
         if not len(rows):
             return [], rows
@@ -211,6 +216,14 @@ def _verdict(cell: VerdictCell, label_map: LabelMap, read: Callable[..., Value |
     return verdict.mirrored() if cell.is_mirrored else verdict
 
 
+def _scores_as_probabilities(verdicts: pl.DataFrame) -> pl.DataFrame:
+    """A pair's score must be mirrored with its verdict, which only a probability can be."""
+    scores = verdicts["score"].cast(pl.Float64)
+    if scores.count() and scores.is_between(0, 1).all():
+        verdicts = verdicts.with_columns(probability=scores)
+    return verdicts.with_columns(score=None)
+
+
 def _listed_votes(cell: Any, criterion: str | None) -> Iterator[tuple[str, Any]]:
     """Each rater's name, or "", with their label. A cell can hold several, or one a criterion."""
     if isinstance(cell, Mapping) and criterion:
@@ -233,26 +246,25 @@ def joined_votes(parts: Sequence[pl.DataFrame], source: str) -> pl.DataFrame:
 def read_votes(
     reader: CellReader,
     columns: Mapping[str, str],
-    parts: Sequence[tuple[LabelMap, Codes]],
+    label_map: LabelMap,
+    rows: Indices,
     *,
     raters: pl.Series,
     criterion: str | None,
-    is_reversed: Mask,
+    is_mirrored: Mask,
 ) -> pl.DataFrame:
     """The `row`, `rater` and `value` of each label, in the order of the file.
 
-    `columns` gives each column's rater, for labels whose cell or row names none. `parts` are the
-    rows to read, each with what its values mean. The votes of a reversed row are mirrored.
+    `columns` gives each column's rater, for labels whose cell or row names none. In the rows of
+    `is_mirrored`, a and b are exchanged.
     """
 
-    def read(column: str, label_map: LabelMap, rows: Codes) -> pl.DataFrame:
+    def read(column: str) -> pl.DataFrame:
         votes = reader.votes(column, label_map, rows, criterion)
         of_row = raters.gather(votes["row"]).replace("", columns[column])
         return votes.with_columns(votes["rater"].fill_null(of_row))
 
     none = pl.DataFrame(schema={"row": pl.Int64, "rater": pl.String, "value": pl.Boolean})
-    found = run_all(partial(read, column, *part) for column in columns for part in parts)
+    found = run_all(partial(read, column) for column in columns)
     votes = joined_votes([none, *found], reader.table.source)
-    values, is_mirrored = votes["value"], pl.Series(is_reversed[votes["row"].to_numpy()])
-    values = orders.mirrored_values(values).zip_with(is_mirrored, values)
-    return votes.select("row", "rater", value=values)
+    return orders.mirrored(votes, is_mirrored[votes["row"].to_numpy()])

@@ -17,9 +17,9 @@ from misjudge.data import checklists, frames, series
 from misjudge.data.checklists import LABEL, POINTS
 from misjudge.data.columns import Columns
 from misjudge.data.conversations import parse_list
+from misjudge.data.importers.case_keys import text_codes
 from misjudge.data.importers.fields import ColumnFinder, Fields
 from misjudge.data.importers.log import Log
-from misjudge.data.importers.matching import text_codes
 from misjudge.data.importers.options import ImportOptions
 from misjudge.data.tables import text_in
 
@@ -88,11 +88,9 @@ def recorded_items(columns: Columns, stored: Sequence[Any]) -> tuple[pl.Series, 
     def where(row: int) -> str:
         return table.where(table.place(row), found[0])
 
-    codes, cells, first = table.distinct(found[:1])
+    codes, cells, first = table.distinct(found[0])
     distinct = zip(cells, first, strict=True)
-    points = np.array([checklists.read_points(c, where(row)) for (c,), row in distinct], float)[
-        codes
-    ]
+    points = np.array([checklists.read_points(c, where(row)) for c, row in distinct], float)[codes]
     names, responses = _responses(columns, None if has_item_ids else own_id)
     for response in np.flatnonzero(np.bincount(responses, points > 0) == 0)[:1]:
         own = np.flatnonzero(responses == response)

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from misjudge.core.arrays import Codes, Mask
+from misjudge.core.arrays import Codes, Indices, Mask
 from misjudge.core.categorical import Categorical
 from misjudge.core.text import as_text
 from misjudge.data import frames, series
@@ -17,13 +17,15 @@ from misjudge.data.importers.fields import Fields
 from misjudge.data.importers.log import cell_value
 from misjudge.data.importers.orders import Orders
 from misjudge.data.labels import LabelMap
+from misjudge.data.names import AS_SHOWN
+from misjudge.data.tables import Table
 
 
 @dataclass(frozen=True)
 class Entries:
     """The verdicts in the order of the file, each with its row and its judge."""
 
-    rows: Codes
+    rows: Indices
     judges: Categorical[str]
     orders: Orders
 
@@ -34,36 +36,39 @@ class _Part:
 
     name: str
     label_map: LabelMap
-    rows: Codes
+    rows: Indices
     judges: Codes
 
 
-def cell_reader(fields: Fields) -> CellReader:
+def cell_reader(fields: Fields, table: Table) -> CellReader:
     models = [fields.columns.of_field.get(f"model_{side}") for side in "ab"]
-    return CellReader(fields.columns.table, fields.task, models if any(models) else ())
+    return CellReader(table, fields.task, models if any(models) else ())
 
 
-def read_entries(fields: Fields, is_reversed: Mask) -> tuple[Entries, pl.DataFrame]:
-    """The verdicts, and the `row`, `rater` and `value` of each label, in the case's own a and b."""
-    reader, table = cell_reader(fields), fields.columns.table
-    mirrors = is_reversed & fields.mirrors_reversed
-    names, parts = _parts(fields, mirrors)
-    labels = _with_defaults(fields.options.labels, fields)
-    kinds = np.unique(mirrors).tolist()
+def read_entries(fields: Fields, aligned: Table, is_reversed: Mask) -> tuple[Entries, pl.DataFrame]:
+    """The verdicts, and the `row`, `rater` and `value` of each label, in the case's own a and b.
+
+    `aligned` lists each pair as its first row does. Values are read against the table whose a and b
+    they name, which also places a winner that is given by its model. Then they are mirrored once.
+    """
+    table = aligned if fields.has_mapped_rows else fields.columns.table
+    reader, is_mirrored = cell_reader(fields, table), is_reversed & (not fields.has_mapped_rows)
+    names, parts = _parts(fields)
     votes = partial(
         read_votes,
         reader,
         {column: column for column in fields.labels},
-        [(replace(labels, is_mirrored=m), np.flatnonzero(mirrors == m)) for m in kinds],
+        _with_defaults(fields.options.labels, fields),
+        np.arange(len(table)),
         raters=table.texts(fields.rater),
         criterion=fields.log.criterion,
-        is_reversed=is_reversed,
+        is_mirrored=is_mirrored,
     )
     steps = [partial(_read_part, reader, fields, names, part) for part in parts]
     *found, labelled = run_all([*steps, votes])
     rows, judges = (np.concatenate([getattr(p, key) for p in parts]) for key in ("rows", "judges"))
     order = np.argsort(rows, kind="stable")
-    own = _stacked(found).take(order).mirrored(is_reversed[rows[order]])
+    own = _stacked(found).take(order).mirrored(is_mirrored[rows[order]])
     return Entries(rows[order], Categorical(judges[order], names).sorted(), own), labelled
 
 
@@ -73,7 +78,7 @@ def _with_defaults(label_map: LabelMap, fields: Fields) -> LabelMap:
     return label_map.for_columns(fields.columns, fields.task)
 
 
-def _parts(fields: Fields, mirrors: Mask) -> tuple[list[str], list[_Part]]:
+def _parts(fields: Fields) -> tuple[list[str], list[_Part]]:
     """The judges' names, and their rows. In a log, an empty cell means that no one was asked."""
     table, label_map = fields.columns.table, _with_defaults(fields.options.verdicts, fields)
     names, judges = list(fields.verdicts), None
@@ -85,18 +90,15 @@ def _parts(fields: Fields, mirrors: Mask) -> tuple[list[str], list[_Part]]:
         for number, name in enumerate(fields.verdicts)
     }
     is_exempt = np.zeros(len(names), bool)
-    if (label_map.threshold or 0) > 1:
+    if (label_map.threshold or 0) > 1 and not fields.task.is_pair:
         is_exempt = _binary_judges(fields, names, of_column)
     is_named = np.array(list(map(bool, names)))
 
     def parts(name: str, own: Codes) -> Iterator[_Part]:
         is_asked = series.is_filled(table.series(fields.verdicts[name]))
         is_asked = is_asked if fields.log.family else is_asked | is_named[own]
-        kinds = np.where(is_asked, 2 * is_exempt[own] + mirrors, -1)
-        for kind in range(4):
-            threshold = None if kind > 1 else label_map.threshold
-            meanings = replace(label_map, threshold=threshold, is_mirrored=bool(kind % 2))
-            if len(rows := np.flatnonzero(kinds == kind)) or not kind:
+        for exempt, meanings in ((False, label_map), (True, replace(label_map, threshold=None))):
+            if len(rows := np.flatnonzero(is_asked & (is_exempt[own] == exempt))) or not exempt:
                 yield _Part(name, meanings, rows, own[rows])
 
     return names, [part for name, own in of_column.items() for part in parts(name, own)]
@@ -138,8 +140,11 @@ def _read_part(reader: CellReader, fields: Fields, names: list[str], part: _Part
     def swapped() -> tuple[pl.DataFrame, Codes] | None:
         if is_logged or not fields.swapped:
             return None
-        label_map = replace(part.label_map, is_mirrored=fields.mirrors_swapped)
-        return reader.verdicts(fields.swapped[part.name], label_map, rows)
+        read = (fields.swapped[part.name], part.label_map, rows)
+        if fields.options.swapped != AS_SHOWN:
+            return reader.verdicts(*read)
+        shown, codes = replace(reader, models=reader.models[::-1]).verdicts(*read)
+        return orders.mirrored(shown), codes
 
     first = partial(reader.verdicts, column, part.label_map, rows)
     _, chances, other, (verdicts, codes) = run_all([check_judges, probabilities, swapped, first])

@@ -24,7 +24,6 @@ from misjudge.data.conversations import with_transcripts
 from misjudge.data.importers.log import PLAIN_TABLE, Log, VerdictCell
 from misjudge.data.importers.options import ImportOptions
 from misjudge.data.names import (
-    AS_SHOWN,
     MAPPED,
     RECORDED_SYNONYMS,
     SLOT_FIELDS,
@@ -45,15 +44,15 @@ class ColumnFinder:
     def __init__(
         self, table: Table, mapped: Mapping[str, Sequence[str]], taken: Collection[str] = ()
     ) -> None:
-        self.table, self._mapped = table, mapped
+        self.table, self.named = table, mapped
         self._taken = {*taken, *(column for columns in mapped.values() for column in columns)}
 
     def mapped(self, field: str) -> list[str]:
-        names = self._mapped.get(field, ())
+        names = self.named.get(field, ())
         return [column_named(self.table, name, f"--map {field}={name}") for name in names]
 
     def find(self, field: str) -> list[str]:
-        if field in self._mapped:
+        if field in self.named:
             return self.mapped(field)
         for names in ([field], {**SYNONYMS, **RECORDED_SYNONYMS}[field]):
             if column := only_column(self.table, field, names, self._taken):
@@ -110,8 +109,7 @@ class Fields(ColumnFinder):
         self.task = self._task()
         # A known format's reader gives the file's own a and b. A row that lists its pair in the
         # opposite order names the slots as it lists them, unless the user says otherwise.
-        self.mirrors_swapped = bool(self.swapped) and options.swapped == AS_SHOWN
-        self.mirrors_reversed = options.swapped == MAPPED and not (self.swapped or log.family)
+        self.has_mapped_rows = options.swapped == MAPPED and not (self.swapped or log.family)
 
     def note(self, code: str, template: str, **params: Any) -> None:
         self.notes.append(Note(code, template, **params))
@@ -198,7 +196,7 @@ class Fields(ColumnFinder):
 
     def _has_winners(self) -> bool:
         """Whether the first verdicts say a, b or tie, with no --positive to give them a meaning."""
-        label_map = replace(self.options.verdicts, negative=())
+        label_map = replace(self.options.verdicts, negative=(), threshold=None)
         for column in () if label_map.positive else self.verdicts.values():
             for cell in self.table.series(column).head(100):
                 with suppress(InputError):

@@ -25,11 +25,18 @@ from misjudge.data.importers.merging import import_log
 from misjudge.data.importers.options import ImportOptions
 from misjudge.data.importers.sheet_design import is_sheet
 from misjudge.data.labels import is_one_of
-from misjudge.data.names import OF_LABELS, SYNONYMS
+from misjudge.data.names import OF_LABELS, ORIGINS, SYNONYMS, plain_name
 from misjudge.data.tables import Table, read_table, stacked, with_paths
 
+_MOST_NAMES = 3
 _LABEL_FIELDS = ("id", "label", "rater")
-_CHECKS = (signs.check_swap, signs.check_failure_code, pooling.check_pooling, signs.check_no_label)
+_CHECKS = (
+    signs.check_swap,
+    signs.check_failure_code,
+    signs.check_reversal,
+    pooling.check_pooling,
+    signs.check_no_label,
+)
 
 
 def read_recorded(
@@ -38,9 +45,9 @@ def read_recorded(
     """Each input is a path or rows in memory. `labels` are sheets, or tables of ids and labels.
 
     The steps: `formats` reads each input as logs; this module filters and joins them; `fields`
-    finds their columns and their task; `entries` and `cells` read the values; `matching`, `merging`
-    and `case_table` make cases of the rows; `label_files` adds the labels of other files; and
-    `signs` and `pooling` check the guesses against the data.
+    finds their columns and their task; `entries` and `cells` read the values; `case_keys`,
+    `merging` and `case_table` make cases of the rows; `label_files` adds the labels of other files;
+    and `signs` and `pooling` check the guesses against the data.
     """
     mapped = [column for columns in options.named.values() for column in columns]
     of_verdicts = [c for columns in options.for_verdicts().named.values() for c in columns]
@@ -66,7 +73,7 @@ def read_recorded(
         )
     if options.concat:
         logs = _with_origins(inputs, read)
-    for name in {"file", "folder"} & {*of_verdicts, *options.by, *options.where}:
+    for name in {*ORIGINS} & {*of_verdicts, *options.by, *options.where}:
         if not any(log.table.named(name) for log in logs):
             raise InputError(f"{logs[0].table.source} has no column '{name}'. --concat adds it.")
     # A sheet has columns of its own, at which no option is aimed.
@@ -78,26 +85,37 @@ def read_recorded(
     keys = [(log.family or id(log), log.table.name) for log in logs]
     distinct = dict.fromkeys(keys)
     names = dict(zip(distinct, distinct_names(name for _, name in distinct), strict=True))
-    datasets = [_imported(log, names[key], options) for log, key in zip(logs, keys, strict=True)]
+    datasets = [
+        _imported(log, names[key], options, has_label_files=bool(label_tables))
+        for log, key in zip(logs, keys, strict=True)
+    ]
     # Two copies of a sheet are two raters' labels, even if the files have one name.
-    for number, table in enumerate(label_tables.values(), start=1):
+    raters = distinct_names(Path(source).name for source in label_tables)
+    for rater, table in zip(raters, label_tables.values(), strict=True):
         own = (of_sheets if is_sheet(table) else given).for_labels(table)
-        [log] = _filtered([Log(replace(table, name=f"labels {number}"))], own)
+        [log] = _filtered([Log(replace(table, name=rater))], own)
         datasets = with_labels(datasets, log.table, own)
     return [_noted(data, [note for check in _CHECKS for note in check(data)]) for data in datasets]
 
 
-def _imported(log: Log, name: str, options: ImportOptions) -> Imported:
+def _imported(log: Log, name: str, options: ImportOptions, *, has_label_files: bool) -> Imported:
+    """Where the data corrects a guess about a column, the log is imported again."""
     data, notes = import_log(log, name, options), []
     if column := pooling.judge_column(data):
-        data = import_log(replace(log, named={**log.named, "judge": [column]}), name, options)
+        log = replace(log, named={**log.named, "judge": [column]})
+        data = import_log(log, name, options)
+        text = "Each case has a row for several values of '{column}', so that is read as the "
+        text += "judge. To pool the rows, give --map judge=."
+        notes.append(Note("judge_guessed", text, column=column))
+    doubts = list(signs.check_label(data))
+    if has_label_files and any(note.code == signs.LABEL_IS_VERDICT for note in doubts):
         text = (
-            "Each case has a row for several values of '{column}', so that is read as the judge. "
+            "'{column}' follows from a judge's verdicts in every row, so only --labels gives the "
         )
-        notes = [
-            Note("judge_guessed", text + "To pool the rows, give --map judge=.", column=column)
-        ]
-    return _noted(data, [*notes, *signs.check_label(data)])
+        text += "labels. If that column holds true labels too, give --map label={column}."
+        doubts = [Note("label_left_out", text, column=data.fields.labels[0])]
+        data = import_log(replace(log, named={**log.named, "label": []}), name, options)
+    return _noted(data, [*notes, *doubts])
 
 
 def _noted(data: Imported, notes: Sequence[Note]) -> Imported:
@@ -172,9 +190,9 @@ def _where(
     for log in logs:
         table = log.table
         if found := [column for names in aliases for column in table.named(*names)]:
-            codes, cells, _ = table.distinct(found[:1])
-            seen += (cell for (cell,) in cells)
-            kept = np.array([matches(cell) for (cell,) in cells])[codes]
+            codes, cells, _ = table.distinct(found[0])
+            seen += cells
+            kept = np.array(list(map(matches, cells)))[codes]
             log = replace(log, table=table.take(np.flatnonzero(kept)))
         filtered.append(log)
     if not seen:
@@ -197,9 +215,8 @@ def _joined(logs: Iterable[Log], *, is_one: bool) -> Iterator[Log]:
         if not others:
             yield first
             continue
-        table = stacked([log.table for log in family])
-        if not first.family:
-            table = replace(table, notes=[*table.notes, *_partial_columns(family)])
+        tables = [log.table for log in family]
+        table = stacked(tables) if first.family else _concatenated(tables)
         yield replace(
             first,
             table=table,
@@ -209,11 +226,21 @@ def _joined(logs: Iterable[Log], *, is_one: bool) -> Iterator[Log]:
         )
 
 
-def _partial_columns(logs: Sequence[Log]) -> Iterator[Note]:
-    counts = Counter(column for log in logs for column in log.table.columns)
-    if partial := [repr(column) for column, count in counts.items() if count < len(logs)]:
+def _concatenated(tables: Sequence[Table]) -> Table:
+    """The one table of --concat. Each column is spelt as in the first file that has it."""
+    usual: dict[str, str] = {}
+    alike = []
+    for table in tables:
+        own = {c: usual.setdefault(plain_name(c), c) for c in table.columns}
+        renamed = {old: new for old, new in own.items() if new not in own}
+        alike.append(table.renamed(renamed) if renamed else table)
+    counts, notes = Counter(column for table in alike for column in table.columns), []
+    if partial := [repr(column) for column, count in counts.items() if count < len(tables)]:
         text = "Only some of the files have {columns}. The others' rows are empty there."
-        yield Note("columns_differ", text, columns=listing(partial))
+        notes.append(Note("columns_differ", text, columns=listing(partial)))
+    whole, names = stacked(alike), sorted({table.name for table in tables})
+    name = listing(names) if len(names) <= _MOST_NAMES else f"{len(tables)} files"
+    return replace(whole, name=name, notes=[*whole.notes, *notes])
 
 
 def _split_by_grader(log: Log) -> Log:

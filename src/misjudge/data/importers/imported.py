@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from misjudge.core import Case, Note, TaskSpec, Value, VerdictKind
-from misjudge.core.arrays import Codes, Floats, Mask
+from misjudge.core.arrays import Codes, Floats, Indices, Mask
 from misjudge.core.cases import Item
 from misjudge.core.categorical import Categorical, combined, first_rows
 from misjudge.core.trial_table import RunKey, TrialTable
@@ -54,7 +54,7 @@ class Sampling:
 class Judged:
     """One judge's verdicts, with the indices of the cases that it was asked about, in order."""
 
-    cases: Codes
+    cases: Indices
     orders: Orders
     # If it comes from an audit: how many interim analyses that could make.
     looks: int
@@ -80,6 +80,8 @@ class Imported:
     # The rows before they were merged into cases, and the name of their format.
     table: Table
     format: str
+    # Whether some row lists a pair in the opposite order to an earlier one.
+    has_reversed_rows: bool
     # The probabilities are the verdicts, and b is the system that is measured.
     is_against_baseline: bool
 

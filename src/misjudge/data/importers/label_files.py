@@ -1,6 +1,6 @@
 """Adds labels that come in a file of their own: a filled sheet, or a table of ids and labels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +12,7 @@ from misjudge.data.importers import sheet_design
 from misjudge.data.importers.cells import CellReader, read_votes
 from misjudge.data.importers.fields import ColumnFinder
 from misjudge.data.importers.imported import Imported
-from misjudge.data.importers.label_join import NO_CASE, LabelJoin, Matches
+from misjudge.data.importers.label_join import NO_CASE, LabelJoin, LabelledCases
 from misjudge.data.importers.options import ImportOptions
 from misjudge.data.importers.sheet_design import SheetDesign
 from misjudge.data.labels import LabelMap, as_number, is_one_of
@@ -57,7 +57,24 @@ def _add_table(data: Imported, table: Table, options: ImportOptions) -> Imported
     join = LabelJoin(data, finder)
     matches = join.matches()
     votes = _votes(data, finder, options.labels, matches)
-    return _with_votes(data, table, votes, list(join.check_row_numbers(matches, votes)))
+    doubts = [*join.check_row_numbers(matches, votes), *_check_raters(finder, votes)]
+    return _with_votes(data, table, votes, doubts)
+
+
+def _check_raters(finder: ColumnFinder, votes: pl.DataFrame) -> Iterator[Note]:
+    """Where a case has several labels of one rater, finds the column that tells them apart."""
+    voters, table = votes.select("case", "rater"), finder.table
+    if finder.find("rater") or "rater" in finder.named or not voters.is_duplicated().any():
+        return
+    labels = finder.find("label")
+    cells = {c: table.texts(c).gather(votes["row"]) for c in table.columns if c not in labels}
+    counts = {c: voters.with_columns(cell=own).n_unique() for c, own in cells.items()}
+    # A time stamp tells them apart too, but has more values.
+    column = max(cells, key=lambda c: (counts[c], -cells[c].n_unique()))
+    if counts[column] > voters.n_unique():
+        text = "{source} has several labels for a case, which count as one rater's. If '{column}' "
+        text += "names the raters, give --map labels.rater={column}."
+        yield Note("raters_pooled", text, source=table.source, column=column)
 
 
 def _add_sheet(
@@ -72,7 +89,7 @@ def _add_sheet(
     positive = [word for word in options.labels.positive if not is_one_of(word, answers)]
     negative = [word for word in options.labels.negative if not is_one_of(word, answers)]
     label_map = replace(options.labels, positive=positive, negative=negative)
-    matches = Matches(sheet_design.case_rows(table, data), np.zeros(len(table), bool))
+    matches = LabelledCases(sheet_design.case_rows(table, data), np.zeros(len(table), bool))
     votes = _votes(data, ColumnFinder(table, options.named), label_map, matches)
     filled = np.bincount(votes["case"], minlength=len(data)) > 0
     return _with_votes(data, table, votes).with_sheet(cells, design.any_of, filled)
@@ -89,17 +106,19 @@ def _with_votes(
 
 
 def _votes(
-    data: Imported, finder: ColumnFinder, label_map: LabelMap, found: Matches
+    data: Imported, finder: ColumnFinder, label_map: LabelMap, found: LabelledCases
 ) -> pl.DataFrame:
     """The `row`, `case`, `rater` and `value` of each label."""
     table, models = finder.table, [*finder.find("model_a"), *finder.find("model_b")]
+    columns = _label_columns(finder, label_map)
     votes = read_votes(
         CellReader(table, data.task, models),
-        {column: f"{table.name}, {column}" for column in _label_columns(finder, label_map)},
-        [(label_map, np.flatnonzero(found.cases != NO_CASE))],
+        {c: f"{table.name}, {c}" if len(columns) > 1 else table.name for c in columns},
+        label_map,
+        np.flatnonzero(found.cases != NO_CASE),
         raters=table.texts(next(iter(finder.find("rater")), None)),
         criterion=data.criterion,
-        is_reversed=found.is_reversed,
+        is_mirrored=found.is_reversed,
     )
     return votes.insert_column(1, pl.Series("case", found.cases[votes["row"].to_numpy()]))
 
@@ -113,7 +132,7 @@ def _label_columns(finder: ColumnFinder, label_map: LabelMap) -> list[str]:
             "with --map labels.label=COLUMN if the verdicts have a column of that name."
         )
     if (least := label_map.threshold) and least > 1:
-        numbers = {as_number(cell) for (cell,) in table.distinct(columns[:1]).cells} - {None}
+        numbers = set(map(as_number, table.distinct(columns[0]).cells)) - {None}
         if numbers == {0, 1}:
             raise InputError(
                 f"The labels of {table.source} are 1 and 0, and --threshold label={least:g} would "

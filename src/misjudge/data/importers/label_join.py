@@ -8,13 +8,13 @@ import polars as pl
 from scipy import special
 
 from misjudge.core import InputError, Note
-from misjudge.core.arrays import Codes, Mask
+from misjudge.core.arrays import Codes, Indices, Mask
 from misjudge.core.categorical import first_rows
 from misjudge.core.text import plain_value
 from misjudge.data import frames
+from misjudge.data.importers.case_keys import MODELS
 from misjudge.data.importers.fields import ColumnFinder
 from misjudge.data.importers.imported import Imported
-from misjudge.data.importers.matching import MODELS
 from misjudge.data.importers.options import DEFAULT_SLICES
 from misjudge.data.names import plain_name
 
@@ -24,10 +24,10 @@ _MOST_VOTES, _P_VALUE = 2000, 0.01
 
 
 @dataclass(frozen=True)
-class Matches:
+class LabelledCases:
     """For each row: its case or NO_CASE, and whether it lists its pair in the opposite order."""
 
-    cases: Codes
+    cases: Indices
     is_reversed: Mask
 
 
@@ -61,7 +61,7 @@ class LabelJoin:
             )
         self._ids = table.texts(found[0])
 
-    def matches(self) -> Matches:
+    def matches(self) -> LabelledCases:
         """Matches by id, models and slices, and if that leaves several cases, by other columns."""
         data, table = self._data, self._table
         own = self._cases.texts(data.columns.of_field.get("id"))
@@ -78,7 +78,7 @@ class LabelJoin:
             also = f" and that {', '.join(self._required)}" if self._required else ""
             raise InputError(f"{start}: no verdict has the id '{name}'{also}. {self._way_out()}")
         self._check_texts(found)
-        return Matches(found.cases, found.is_reversed | self._has_exchanged_texts(found))
+        return LabelledCases(found.cases, found.is_reversed | self._has_exchanged_texts(found))
 
     def _way_out(self) -> str:
         if columns := self._columns_with_the_ids():
@@ -90,7 +90,7 @@ class LabelJoin:
             )
         return "Fix or remove it."
 
-    def _match(self, *ids: pl.Series) -> tuple[Matches, Codes]:
+    def _match(self, *ids: pl.Series) -> tuple[LabelledCases, Codes]:
         """Also how many cases fit each row. Each of `ids` has a name for each case."""
         named = pl.concat(pl.DataFrame({"id": each}).with_row_index("case") for each in ids)
         named = named.filter(pl.col("id").is_in(self._ids.implode())).unique(maintain_order=True)
@@ -111,10 +111,10 @@ class LabelJoin:
             is_reversed[rows], is_open = bool(number), is_open & (counts == 0)
             rows = rows[counts[rows] > 1]
             cases[rows], counts[rows] = self._look_up(rows, named, columns | self._optional)
-        return Matches(np.where(counts == 1, cases, NO_CASE), is_reversed), counts
+        return LabelledCases(np.where(counts == 1, cases, NO_CASE), is_reversed), counts
 
     def _look_up(
-        self, rows: Codes, named: pl.DataFrame, columns: Mapping[str, str]
+        self, rows: Indices, named: pl.DataFrame, columns: Mapping[str, str]
     ) -> tuple[Codes, Codes]:
         """For each of these rows, a case with its id that agrees in `columns`, and their number."""
         if not (len(rows) and len(named)):
@@ -129,12 +129,14 @@ class LabelJoin:
         counts = np.bincount(codes[: len(cases)], minlength=codes.max() + 1)[wanted]
         return cases[np.where(counts > 0, first_rows(codes)[wanted], 0)], counts
 
-    def _both_texts(self, found: Matches, own: str, other: str) -> tuple[pl.Series, pl.Series]:
+    def _both_texts(
+        self, found: LabelledCases, own: str, other: str
+    ) -> tuple[pl.Series, pl.Series]:
         """A field of each row, and another of its case."""
         texts = self._cases.texts(self._data.columns.of_field[other])
         return self._table.texts(self._texts[own]), texts.gather(np.maximum(found.cases, 0))
 
-    def _check_texts(self, found: Matches) -> None:
+    def _check_texts(self, found: LabelledCases) -> None:
         """Stops if most labels come with the text of another case than the one with their id."""
         for field in self._texts.keys() & {"question", "response"}:
             own, other = self._both_texts(found, field, field)
@@ -148,7 +150,7 @@ class LabelJoin:
                     "right ids with --map id=COLUMN and --map labels.id=COLUMN."
                 )
 
-    def _has_exchanged_texts(self, found: Matches) -> Mask | bool:
+    def _has_exchanged_texts(self, found: LabelledCases) -> Mask | bool:
         if self._sides or not (
             self._data.task.is_pair and self._texts.keys() >= {"response_a", "response_b"}
         ):
@@ -167,7 +169,7 @@ class LabelJoin:
                 found += [column] if is_id or texts.is_unique().all() else []
         return found
 
-    def check_row_numbers(self, found: Matches, votes: pl.DataFrame) -> Iterator[Note]:
+    def check_row_numbers(self, found: LabelledCases, votes: pl.DataFrame) -> Iterator[Note]:
         """For verdicts with no id. `votes` has each label's `row` and `value`."""
         data, source = self._data, self._table.source
         if "id" in data.columns.of_field or "id" in data.fields.options.named:

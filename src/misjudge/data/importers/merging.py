@@ -8,17 +8,18 @@ import numpy as np
 import polars as pl
 
 from misjudge.core import InputError
-from misjudge.core.arrays import Codes, Floats, Mask
+from misjudge.core.arrays import Codes, Floats, Indices, Mask
 from misjudge.core.categorical import combined, first_rows, first_where, rows_of_each, running_count
 from misjudge.core.trial_table import Line, TrialTable
 from misjudge.data import frames, series
+from misjudge.data.importers import orders
+from misjudge.data.importers.case_keys import match_rows, text_codes
 from misjudge.data.importers.case_table import make_case_table
 from misjudge.data.importers.checklists import item_fields
 from misjudge.data.importers.entries import Entries, cell_reader, read_entries
 from misjudge.data.importers.fields import Fields
 from misjudge.data.importers.imported import Imported, Judged, Sampling
 from misjudge.data.importers.log import Log, VerdictCell
-from misjudge.data.importers.matching import match_rows, text_codes
 from misjudge.data.importers.options import ImportOptions
 from misjudge.data.tables import Table
 
@@ -45,9 +46,10 @@ class _Groups:
 def import_log(log: Log, name: str, options: ImportOptions) -> Imported:
     fields = item_fields(log, options)
     table, keys, is_reversed = match_rows(fields)
-    entries, votes = read_entries(fields, is_reversed)
+    entries, votes = read_entries(fields, table, is_reversed)
     groups = _groups(fields, keys, is_reversed, entries)
     entries = _merged_verdicts(groups, entries)
+    votes = _in_one_order(groups, votes) if fields.has_mapped_rows else votes
     weights, votes = _weights(groups, votes), _merged_votes(groups, votes)
     case_of_row = _case_numbers(groups, votes)
     votes = votes.select("rater", "value").insert_column(
@@ -87,6 +89,7 @@ def import_log(log: Log, name: str, options: ImportOptions) -> Imported:
         notes=fields.notes,
         table=log.table,
         format=log.format,
+        has_reversed_rows=bool(is_reversed.any()),
         is_against_baseline=log.is_against_baseline,
     )
 
@@ -148,6 +151,13 @@ def _merged_verdicts(groups: _Groups, entries: Entries) -> Entries:
     )
 
 
+def _in_one_order(groups: _Groups, votes: pl.DataFrame) -> pl.DataFrame:
+    """A harness may map a reversed row's verdict and not its label. The pair's other row tells."""
+    rows = votes["row"].to_numpy()
+    readings = votes, orders.mirrored(votes, groups.is_reversed[rows])
+    return min(readings, key=lambda own: own.with_columns(row=groups.codes[rows]).n_unique())
+
+
 def _merged_votes(groups: _Groups, votes: pl.DataFrame) -> pl.DataFrame:
     fields, rows = groups.fields, votes["row"].to_numpy()
     voters = combined(groups.codes[rows], frames.codes_of([votes["rater"]])[0])
@@ -166,7 +176,7 @@ def _weights(groups: _Groups, votes: pl.DataFrame) -> Floats | None:
     """Each group's sampling weight, from the first of its rows that has a label, or else 1."""
     if not (column := groups.fields.weight) or votes.is_empty():
         return None
-    reader, rows = cell_reader(groups.fields), votes["row"].to_numpy()
+    reader, rows = cell_reader(groups.fields, groups.fields.columns.table), votes["row"].to_numpy()
     rows = rows[running_count(groups.codes[rows]) == 1]
     numbers, weights = reader.numbers(column, rows, np.inf), np.ones(groups.codes.max() + 1)
     if len(lacking := rows[~(numbers > 0)]):
@@ -203,7 +213,7 @@ def _by_judge(entries: Entries, case_of_row: Codes) -> Iterator[tuple[str, Codes
     yield from sorted(named, key=lambda each: (cases[each[1][0]], each[1][0]))
 
 
-def _merged_rows(table: Table, rows: Codes, cases: Codes) -> Table:
+def _merged_rows(table: Table, rows: Indices, cases: Codes) -> Table:
     """A row for each case. Where its first row has an empty cell, a later one fills that in."""
     firsts = rows[first_rows(cases)]
     if len(firsts) == len(table):
@@ -226,7 +236,7 @@ def _note_unreached(fields: Fields, judged: Mapping[str, Judged]) -> None:
             fields.note("threshold_never_reached", text, judge=judge)
 
 
-def _audit_cells(fields: Fields, judge: str, rows: Codes) -> Sequence[VerdictCell]:
+def _audit_cells(fields: Fields, judge: str, rows: Indices) -> Sequence[VerdictCell]:
     """The judge's cells in these rows, if they come from an audit."""
     if (column := fields.verdicts.get(judge)) not in fields.log.judges:
         return ()

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from misjudge.core import Verdict
-from misjudge.core.arrays import Codes, Floats
+from misjudge.core.arrays import Codes, Floats, Mask
 from misjudge.core.trial_table import json_text
 from misjudge.data import frames
 from misjudge.data.importers.log import VerdictCell
@@ -55,8 +55,17 @@ def joined(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(filled, how="diagonal_relaxed", rechunk=True)
 
 
-def mirrored_values(values: pl.Series) -> pl.Series:
-    return values.replace({"a": "b", "b": "a"}) if values.dtype == pl.String else values
+def mirrored(frame: pl.DataFrame, rows: Mask | None = None) -> pl.DataFrame:
+    """Verdicts or votes with a and b exchanged, in these rows or in all."""
+    if frame["value"].dtype != pl.String:
+        return frame
+    other = {"value": pl.col("value").replace({"a": "b", "b": "a"})}
+    if "probability" in frame and frame["probability"].count():
+        other["probability"] = 1 - pl.col("probability")
+    is_chosen = pl.lit(True if rows is None else pl.Series(rows))
+    return frame.with_columns(
+        **{k: pl.when(is_chosen).then(v).otherwise(k) for k, v in other.items()}
+    )
 
 
 def at(cells: pl.Series, indices: Codes) -> pl.Series:
@@ -90,14 +99,11 @@ class Orders:
         together = pl.when(first == other).then(first).when(first != other).then(pl.lit("tie"))
         return pl.select(pl.when(has_both).then(together).otherwise(first)).to_series()
 
-    def mirrored(self, chosen: np.ndarray) -> "Orders":
+    def mirrored(self, chosen: Mask) -> "Orders":
         """With a and b exchanged in the `chosen` entries."""
         if not chosen.any():
             return self
         own, count, has_both = self.verdicts, len(self.verdicts), chosen & (self.swapped >= 0)
-        probabilities = own["probability"]
-        probabilities = probabilities if probabilities.dtype == pl.Null else 1 - probabilities
-        other = own.with_columns(value=mirrored_values(own["value"]), probability=probabilities)
         first = np.where(has_both, self.swapped, self.first) + count * chosen
         swapped = np.where(has_both, self.first + count, self.swapped)
-        return Orders(joined([own, other]), first, swapped)
+        return Orders(joined([own, mirrored(own)]), first, swapped)

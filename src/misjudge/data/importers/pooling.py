@@ -1,18 +1,18 @@
 """Finds an unused column that tells a case's repeated rows apart, and may name their judges."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from misjudge.core import InputError, Note
-from misjudge.core.arrays import Codes, Floats
+from misjudge.core.arrays import Codes, Floats, Indices
 from misjudge.core.categorical import combined, first_rows
-from misjudge.data import frames
+from misjudge.data.importers.case_keys import text_codes
 from misjudge.data.importers.imported import Imported
-from misjudge.data.names import ALL_TEXT_FIELDS, RESPONSE_FIELDS, SYNONYMS, plain_name
+from misjudge.data.names import ALL_TEXT_FIELDS, ORIGINS, RESPONSE_FIELDS, SYNONYMS, plain_name
 from misjudge.data.tables import Table
 
 # Searched for in a column's plain name. A name alone never changes how a file is read.
@@ -36,7 +36,7 @@ _P_VALUE, _GAP = 0.001, 0.1
 class _Repeats(NamedTuple):
     """The cases that have the same question, models, texts and slices as another."""
 
-    rows: Codes
+    rows: Indices
     table: Table
     keys: Codes
 
@@ -58,7 +58,9 @@ def judge_column(data: Imported) -> str | None:
 def check_pooling(data: Imported) -> Iterator[Note]:
     if not (_may_pool(data) and (unused := unused_columns(data))):
         return
-    if repeats := _repeats(data):
+    # Each file of --concat may have ids of its own, which recur in each folder, or the reverse.
+    origins = [[c] for c in ORIGINS if c in unused and data.fields.options.concat]
+    for repeats in filter(None, (_repeats(data, fixed) for fixed in ([], *origins))):
         crossed = (column for column in unused if _is_crossed(repeats, column))
         if note := next(filter(None, (_on_crossed(data, repeats, c) for c in crossed)), None):
             yield note
@@ -73,7 +75,11 @@ def check_pooling(data: Imported) -> Iterator[Note]:
 
 def _on_crossed(data: Imported, repeats: _Repeats, column: str) -> Note | None:
     """Stops if one response with one label gets other verdicts under other values of the column."""
-    sample, keys, values = data.sample(data.judges[0]), repeats.keys, _codes(repeats.table, column)
+    sample, keys, values = (
+        data.sample(data.judges[0]),
+        repeats.keys,
+        text_codes(repeats.table, column),
+    )
     verdicts, labels = sample.verdicts[repeats.rows], sample.labels[repeats.rows]
     facts = {"column": column, "count": int(values.max()) + 1}
     text = "The same cases recur under {count} values of '{column}'"
@@ -134,11 +140,12 @@ def _naming(data: Imported) -> list[str]:
     return [*own, *(data.columns.find(name, "--by") for name in chosen)]
 
 
-def _repeats(data: Imported) -> _Repeats | None:
+def _repeats(data: Imported, fixed: Sequence[str] = ()) -> _Repeats | None:
+    """With `fixed`, the repeats of a case must agree in those columns too."""
     table, questions = data.columns.table, data.sample(data.judges[0]).clusters
     if questions.max() + 1 == len(questions):
         # Nothing known repeats, but an id under another name may.
-        ids = (_codes(table, c) for c in unused_columns(data) if _may_be_id(plain_name(c)))
+        ids = (text_codes(table, c) for c in unused_columns(data) if _may_be_id(plain_name(c)))
         questions = max((c for c in ids if c.max() + 1 < len(c)), key=np.max, default=questions)
     sizes = np.bincount(questions)
     sizes[sizes == 1] = 0
@@ -146,7 +153,9 @@ def _repeats(data: Imported) -> _Repeats | None:
     if not len(rows := np.flatnonzero((is_taken & (sizes > 0))[questions])):
         return None
     part = table.take(rows)
-    keys = combined(questions[rows], *(_codes(part, column) for column in _naming(data)))
+    keys = combined(
+        questions[rows], *(text_codes(part, column) for column in (*_naming(data), *fixed))
+    )
     is_repeat = np.bincount(keys)[keys] > 1
     # A few equal responses, such as refusals, are no design.
     if is_repeat.mean() < 0.5 or (keys := combined(keys[is_repeat])).max() + 1 < _FEWEST_CASES:
@@ -158,16 +167,12 @@ def _may_be_id(name: str) -> bool:
     return bool(_ID.search(name)) and not re.search(_JUDGE, name)
 
 
-def _codes(table: Table, column: str) -> Codes:
-    return frames.codes_of([table.texts(column)])[0]
-
-
 def _is_crossed(repeats: _Repeats, column: str, *, is_sparse: bool = False) -> bool:
     """Whether the cases have the column's values alike, as they have judges and not latencies.
 
     With `is_sparse`, each case may have only a few of the values.
     """
-    keys, values = repeats.keys, _codes(repeats.table, column)
+    keys, values = repeats.keys, text_codes(repeats.table, column)
     cells = combined(keys, values)
     key_of_cell, counts = keys[first_rows(cells)], np.bincount(cells)
     widths = np.bincount(key_of_cell)

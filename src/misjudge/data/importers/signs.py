@@ -1,4 +1,4 @@
-"""Checks the swap convention, the scores and the column of labels against the data.
+"""Checks the swap convention, the meaning of values and the column of labels against the data.
 
 Where the data shows a misreading, the run stops. Where it can't decide, a note with one of the
 codes in `DOUBTS` stands next to the conclusion.
@@ -7,19 +7,22 @@ codes in `DOUBTS` stands next to the conclusion.
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from itertools import filterfalse
+from typing import Any
 
 import numpy as np
 import scipy
 
-from misjudge.core import InputError, Note
+from misjudge.core import InputError, Note, Value
 from misjudge.core.arrays import Mask
-from misjudge.core.text import listing
+from misjudge.core.text import listing, plain_value
 from misjudge.data import frames
 from misjudge.data.importers import pooling
 from misjudge.data.importers.imported import Imported
+from misjudge.data.importers.log import cell_value
+from misjudge.data.labels import LabelMap, is_one_of
 from misjudge.data.names import AS_SHOWN, MAPPED, plain_name
+from misjudge.data.tables import Table
 
 SWAP_DOUBTS = ("swap_assumed", "swap_contradicted")
 # With this note, no figure that rests on the labels gets a status.
@@ -27,6 +30,7 @@ LABEL_IS_VERDICT = "label_is_verdict"
 DOUBTS = (
     *(*SWAP_DOUBTS, "swap_not_found", "minus_one_is_no"),
     *(LABEL_IS_VERDICT, "label_guessed", "label_always_agrees", "label_not_found"),
+    *("label_left_out", "verdicts_reversed"),
     *("judge_guessed", "rows_pooled", "raters_pooled", "joined_by_row_number", "columns_differ"),
 )
 
@@ -41,6 +45,12 @@ _P_VALUE = 0.01
 
 _SWAPPED_NAME = re.compile(r"(?:^|_)(?:ba|swap(?:ped)?|reversed?|flipped)(?:_|$)")
 
+_SWAP_LAYOUTS = (
+    "Two layouts of pairs work: one row, with --map verdict_swapped=COLUMN; or a second row under "
+    "the same id or question, with model_a and model_b, or response_a and response_b, exchanged. "
+    "A column that only flags a row's order is not read."
+)
+
 _IN_A_COLUMN = {
     MAPPED: "with a and b as the file names them",
     AS_SHOWN: "as the slots that the judge saw",
@@ -54,12 +64,13 @@ _IN_A_ROW = {
 def check_swap(data: Imported) -> Iterator[Note]:
     """A known format has a documented convention, and a model's name needs none."""
     fields, given = data.fields, data.fields.options.swapped
-    if fields.log.family or not data.task.is_pair:
+    if fields.log.family:
+        return
+    if not (fields.swapped or data.has_reversed_rows):
+        yield from _unread_swaps(data) if data.task.is_pair or given else ()
         return
     swapped = {judge: data.verdict_values(judge, "swapped") for judge in data.judges}
     judges = [judge for judge, own in swapped.items() if (own == "a").any() or (own == "b").any()]
-    if not judges and not fields.swapped:
-        yield from _unread_swaps(data)
     if not (judges and _names_slots(data)):
         return
     used = given or (MAPPED if fields.swapped else AS_SHOWN)
@@ -90,13 +101,35 @@ def check_swap(data: Imported) -> Iterator[Note]:
 
 
 def _unread_swaps(data: Imported) -> Iterator[Note]:
-    columns = [*data.fields.verdicts.values(), *pooling.unused_columns(data)]
+    """Stops if --swapped is given, and warns if a column's name or values suggest a swap."""
+    fields, text = data.fields, "No verdict is read as a swapped one. "
+    columns = [*fields.verdicts.values(), *pooling.unused_columns(data)]
     named = [column for column in columns if _SWAPPED_NAME.search(plain_name(column))]
-    if named or data.fields.options.swapped:
-        text = "No verdict is read as a swapped one. If {column} holds them, give --map "
-        text += "verdict=COLUMN --map verdict_swapped={name}."
-        column, name = (repr(named[0]), named[0]) if named else ("a column", "COLUMN")
-        yield Note("swap_not_found", text, column=column, name=name)
+    if holding := [c for c in named if _values(data, c, fields.options.verdicts)]:
+        text += (
+            "If '{column}' holds them, give --map verdict=COLUMN --map verdict_swapped={column}."
+        )
+        note = Note("swap_not_found", text, column=holding[0])
+    else:
+        note = Note("swap_not_found", text + _SWAP_LAYOUTS)
+    if fields.options.swapped:
+        raise InputError(f"{data.source}: --swapped is given. {note}")
+    if "verdict_swapped" not in fields.options.named and (
+        named or any({*map(plain_value, _cells(data.table, c))} == {"ab", "ba"} for c in columns)
+    ):
+        yield note
+
+
+def _cells(table: Table, column: str) -> list[Any]:
+    """The distinct cells near the top of a column."""
+    return frames.distinct(table.series(column).drop_nulls().head(_MOST_CELLS)).cells
+
+
+def _values(data: Imported, column: str, label_map: LabelMap) -> set[Value | None]:
+    """What those cells mean. It is empty if some cell means nothing."""
+    with suppress(InputError):
+        return {label_map.read(cell, data.task, "") for cell in _cells(data.table, column)} - {None}
+    return set()
 
 
 def _names_slots(data: Imported) -> bool:
@@ -151,6 +184,29 @@ def check_failure_code(data: Imported) -> Iterator[Note]:
             yield Note("minus_one_is_no", text, count=int(is_code.sum()), judge=judge)
 
 
+def check_reversal(data: Imported) -> Iterator[Note]:
+    """Options that reverse the verdicts leave alone the labels that are spelt another way."""
+    fields, task = data.fields, data.task
+    if not (fields.options.verdicts.negative and len(data.votes)) or task.is_numeric:
+        return
+    usual = set[Value | None]()
+    for cell in (c for column in fields.verdicts.values() for c in _cells(data.table, column)):
+        if is_one_of(getattr(cell, "value", cell), fields.options.verdicts.negative):
+            with suppress(InputError):
+                usual.add(LabelMap().read(cell_value(cell), task, ""))
+    for judge in data.judges if usual & {True, "a"} else ():
+        sample = data.sample(judge)
+        gaps = np.abs(sample.verdicts - sample.labels)[sample.judged & sample.labelled]
+        if len(gaps) and gaps.mean() > 0.5:
+            text = (
+                "--negative reverses what the verdicts of {judge} usually mean. They then agree "
+                "with the labels in {share:.0%} of cases. A label that no option names keeps its "
+                "meaning. To reverse the labels too, add their values to --positive and --negative."
+            )
+            yield Note("verdicts_reversed", text, judge=judge, share=float(1 - gaps.mean()))
+            return
+
+
 def check_label(data: Imported) -> Iterator[Note]:
     """Looks for a judge's own result in a column that only its name makes the label."""
     fields = data.fields
@@ -162,12 +218,14 @@ def check_label(data: Imported) -> Iterator[Note]:
     # An evaluator of Phoenix, among others, writes a score and a label of its own.
     has_score = any(plain_name(each) == "score" for each in fields.verdicts.values())
     is_ambiguous = plain_name(column) in _AMBIGUOUS_LABELS
-    way_out = "If it is a judge's, give --map label= for no labels. If it holds true labels, give "
+    way_out = "If it is a judge's, give --map label= to ignore it. If it holds true labels, give "
     way_out += "--map label={column}."
     for judge in data.judges:
         if not (count := _rows_that_repeat(data, judge, rows)):
             continue
-        text = "The label in '{column}' equals the verdict of {judge} in every row ({count:,})"
+        text = (
+            "The label in '{column}' follows from the verdicts of {judge} in every row ({count:,})"
+        )
         facts = {"column": column, "judge": judge, "count": count}
         if is_ambiguous or (has_score and plain_name(column) == "label"):
             text += ", so it may be that judge's own result, and then shows nothing about it. "
@@ -182,15 +240,14 @@ def check_label(data: Imported) -> Iterator[Note]:
 
 def check_no_label(data: Imported) -> Iterator[Note]:
     """If no column holds labels, names the unused ones that could."""
-    fields, table = data.fields, data.columns.table
+    fields = data.fields
     if fields.labels or fields.log.family or "label" in fields.options.named or len(data.votes):
         return
-    read = partial(fields.options.labels.read, task=data.task, where="")
-    unused, readable = pooling.unused_columns(data), []
-    for column in filterfalse(pooling.names_tries_or_systems, unused):
-        values = set(frames.texts(table.series(column).drop_nulls().head(_MOST_CELLS)))
-        with suppress(InputError):
-            readable += [column] * (len({read(value) for value in values} - {None}) > 1)
+    unused = pooling.unused_columns(data)
+    likely = filterfalse(pooling.names_tries_or_systems, unused)
+    readable = [
+        column for column in likely if len(_values(data, column, fields.options.labels)) > 1
+    ]
     text = "No column is read as the label. If {columns} holds labels, give --map label={column}."
     if readable:
         names = listing([*map(repr, readable[:_MOST_NAMED])], "or")

@@ -1,12 +1,13 @@
 """Decides which rows of a table are one case."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from misjudge.core.arrays import Codes, Mask
-from misjudge.core.categorical import combined, first_rows, first_where
+from misjudge.core.categorical import combined, first_rows, first_where, running_count
 from misjudge.data import frames, series
 from misjudge.data.dataset import slice_columns
 from misjudge.data.importers.fields import Fields
@@ -15,6 +16,7 @@ from misjudge.data.names import TEXT_FIELDS, plain_name
 from misjudge.data.tables import Table
 
 MODELS = ("model", "model_a", "model_b")
+_SAMPLE = 100
 
 
 def match_rows(fields: Fields) -> tuple[Table, Codes, Mask]:
@@ -22,8 +24,9 @@ def match_rows(fields: Fields) -> tuple[Table, Codes, Mask]:
 
     Rows with one key are one case, or successive tries at it.
     """
-    of_field, is_reversed = fields.columns.of_field, _reversals(fields)
-    table = _aligned(fields, is_reversed) if is_reversed.any() else fields.columns.table
+    of_field, table = fields.columns.of_field, _with_pair_ids(fields)
+    is_reversed = _reversals(fields, table)
+    table = _aligned(fields, table, is_reversed) if is_reversed.any() else table
     naming = [of_field.get(name) for name in ("id", "question", "response", "response_a")]
     can_repeat = fields.judge or fields.rater or fields.log.family or is_reversed.any()
     if not (can_repeat and any([*naming, fields.cluster])):
@@ -84,23 +87,58 @@ def _try_columns(table: Table, keys: Codes, fields: Fields) -> list[str]:
     return [column for column in fields.columns.of_field.values() if support(column) > 0]
 
 
-def _reversals(fields: Fields) -> Mask:
-    """Whether each row lists a pair in the opposite order to the first row that has it."""
+def _with_pair_ids(fields: Fields) -> Table:
+    """Where the two orders of each pair have two ids, as 7-ab and 7-ba, both get the first."""
     of_field, table = fields.columns.of_field, fields.columns.table
+    asked = [of_field.get("question"), fields.cluster]
+    texts, models = ([of_field.get(f"{n}_{side}") for side in "ab"] for n in ("response", "model"))
+    is_settled = fields.log.family or fields.swapped or "verdict_swapped" in fields.options.named
+    if is_settled or not (fields.task.is_pair and "id" in of_field):
+        return table
+    if all(texts):
+        # A sample spares most files the comparison of all their texts.
+        firsts, seconds = map(table.texts, texts)
+        if not seconds.is_in(firsts.sample(min(len(table), _SAMPLE), seed=0).implode()).any():
+            return table
+    elif not (fields.options.swapped and all(models) and any(asked)):
+        # Two models may have met again on one question, with other responses.
+        return table
+    if (ids := table.texts(of_field["id"])).n_unique() < len(ids):
+        return table
+    asked += [fields.judge, *map(of_field.get, ("turn", "context"))]
+    a, b = _side_codes(table, *(each for each in (texts, models) if all(each)))
+    pairs = combined(text_codes(table, *asked), np.minimum(a, b), np.maximum(a, b))
+    # A pair's second row in one order goes with its second row in the other.
+    pairs = combined(pairs, running_count(combined(pairs, a < b)))
+    # A few pairs that recur are no design.
+    if (np.bincount(pairs)[pairs] > 1).mean() < 0.5:
+        return table
+    return table.with_series({of_field["id"]: ids.gather(first_rows(pairs)[pairs])})
+
+
+def _side_codes(table: Table, *twins: Sequence[str | None]) -> list[Codes]:
+    """For a and for b, codes that are equal where these columns of theirs have the same texts."""
+    both = [pl.concat([table.texts(column).alias("") for column in each]) for each in twins]
+    return np.split(frames.codes_of(both)[0], 2)
+
+
+def _reversals(fields: Fields, table: Table) -> Mask:
+    """Whether each row lists a pair in the opposite order to the first row that has it."""
+    of_field = fields.columns.of_field
     case = of_field.get("id") or of_field.get("question") or fields.cluster
     sides = [of_field.get(f"model_{side}") or of_field.get(f"response_{side}") for side in "ab"]
     if not (fields.task.is_pair and case and all(sides)):
         return np.zeros(len(table), bool)
     if (names := text_codes(table, case, of_field.get("turn"))).max() + 1 == len(table):
         return np.zeros(len(table), bool)
-    a, b = np.split(frames.codes_of([pl.concat([table.texts(s).alias("") for s in sides])])[0], 2)
+    a, b = _side_codes(table, sides)
     pairs = combined(names, np.minimum(a, b), np.maximum(a, b))
     return np.asarray(a != a[first_rows(pairs)][pairs])
 
 
-def _aligned(fields: Fields, is_reversed: Mask) -> Table:
+def _aligned(fields: Fields, table: Table, is_reversed: Mask) -> Table:
     """With a and b exchanged in the reversed rows."""
-    of_field, table = fields.columns.of_field, fields.columns.table
+    of_field = fields.columns.of_field
     lengths = [(f"response_a_{unit}", f"response_b_{unit}") for unit in ("chars", "length")]
     rows, changed = np.arange(len(table)) + len(table) * is_reversed, {}
     for one, other in (*fields.columns.twins, *lengths):
