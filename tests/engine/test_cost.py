@@ -89,9 +89,9 @@ def test_the_collector_is_left_as_it_was():
 
 @pytest.mark.slow
 def test_stopping_early_saves_calls_and_reverses_no_status():
-    tally = stopping.simulate("pairwise", 0.02, audits=1)
-    assert stopping.share_of_calls(tally) < 0.5
-    assert tally.of("flagged") == (2, 2)
+    tally = stopping.simulate("pairwise", 150, 0, audits=1)
+    assert stopping.share_of_calls(tally) < 0.7
+    assert tally.of("on", "flagged") == (2, 2)
     assert tally.of("reversed")[0] == 0 < tally.of("reversed")[1]
 
 

@@ -1,17 +1,30 @@
 """A probe stops once its status is settled."""
 
 import asyncio
+import math
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import audit, chance, fair, number_of, one, pairwise_cases, reference_cases
+from helpers import (
+    audit,
+    chance,
+    fair,
+    number_of,
+    one,
+    pairwise_cases,
+    reference_cases,
+    write,
+    write_jsonl,
+)
+from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
 
-from misjudge import analyze, compare, correct, mine
-from misjudge.stats import means
-from misjudge.stats.sequential import adjusted_for_looks, interim_sizes
+from misjudge import InputError, analyze, compare, correct, mine
+from misjudge.stats import means, sequential
+from misjudge.stats.decisions import Rule
+from misjudge.stats.sequential import Shares
 
 PROBES = "agreement,repeat,verbosity"
 
@@ -37,89 +50,112 @@ def said(report):
     return " ".join(str(report).split())
 
 
-def checks(report):
-    return {(f.probe, f.metric): f.status for f in report.findings if f.want and not f.slice}
+def wordy(question, reference, response):
+    return "rightly" in response or len(response) > 80
 
 
 @pytest.mark.parametrize(
-    ("cases", "points"),
-    [
-        (199, [199]),
-        (200, [100, 200]),
-        (1000, [100, 150, 200, 300, 500, 1000]),
-        (5000, [100, 150, 200, 300, 500, 1000, 2000, 5000]),
-    ],
+    ("cases", "sizes"),
+    [(35, []), (36, [25]), (150, [25, 35, 50, 100]), (1000, [25, 35, 50, 100, 200, 400])],
 )
-def test_the_looks_are_at_fixed_points(cases, points):
-    assert interim_sizes(cases) == points
+def test_the_looks_are_at_fixed_points(cases, sizes):
+    assert sequential.interim_sizes(cases) == sizes
 
 
-def test_each_of_five_looks_has_the_99_percent_interval():
-    estimate = means.rate([1.0] * 30 + [0.0] * 70, list(map(str, range(100))))
-    wanted = proportion_confint(30, 100, alpha=0.01, method="wilson")
-    assert adjusted_for_looks(estimate, 5).interval() == pytest.approx(wanted)
+@pytest.mark.parametrize(
+    ("side", "alphas"),
+    [("at_most", (0.04, 0.01)), ("at_least", (0.01, 0.04)), (None, (0.01, 0.01))],
+)
+def test_each_end_of_an_interval_has_its_own_share(side, alphas):
+    estimate = means.rate([1.0] * 30 + [0.0] * 70, range(100))
+    found = sequential.adjusted(estimate, Shares(0.8, 0.2), side and Rule(side, 0.5)).interval()
+    wanted = [proportion_confint(30, 100, a, "wilson")[end] for end, a in enumerate(alphas)]
+    assert found == pytest.approx(wanted)
+
+
+@pytest.mark.parametrize("overlap", [0.01, 0.53, 0.7])
+def test_the_two_tests_for_a_pass_together_err_as_often_as_one(overlap):
+    shares = sequential.PLANNED_PASS, sequential.share_after_planned(1 / 3, overlap)
+    both = stats.multivariate_normal(cov=[[1, overlap**0.5], [overlap**0.5, 1]])
+    bounds = [stats.norm.isf(0.025 * share) for share in shares]
+    assert 1 - both.cdf(bounds) == pytest.approx(0.025, abs=1e-4)
+
+
+@pytest.mark.parametrize("tolerance", [0.05, 0.1])
+def test_a_rate_at_its_tolerance_seldom_passes(tolerance):
+    """By exact binomial sums, where the planned test rests on the normal distribution."""
+    rule = Rule("at_most", tolerance)
+    planned = max(50, math.ceil(sequential.questions_to_pass(rule)))
+
+    def most_to_pass(n, share):
+        rates = (means.rate(np.arange(n) < events, range(n)) for events in range(20))
+        return sum(rule.passes(sequential.adjusted(r, Shares.equal(share))) for r in rates) - 1
+
+    early = most_to_pass(planned, sequential.PLANNED_PASS)
+    late = most_to_pass(150, sequential.share_after_planned(1 / 3, planned / 150))
+    events = np.arange(planned + 1)
+    passes = np.where(events <= early, 1, stats.binom.cdf(late - events, 150 - planned, tolerance))
+    assert early == 0 and stats.binom.pmf(events, planned, tolerance) @ passes <= 0.025
 
 
 @pytest.mark.slow
-def test_intervals_hold_at_all_looks_together_where_plain_ones_do_not():
-    rng, points, misses = np.random.default_rng(0), interim_sizes(1000), Counter()
-    for _ in range(400):
-        values = (rng.random(1000) < 0.2).astype(float)
-        rates = [means.rate(values[:n], np.arange(n)) for n in points]
-        for looks in (1, len(points)):
-            intervals = (adjusted_for_looks(each, looks).interval() for each in rates)
-            misses[looks] += any(not low <= 0.2 <= high for low, high in intervals)
-    assert misses[len(points)] <= 0.05 * 400 < misses[1] / 2
+def test_a_flawless_judge_is_cleared_in_half_of_the_calls():
+    report = audit(reference_cases(150), judge=fair)
+    assert [use.answer for use in report.uses[:4]] == ["yes"] * 4
+    assert report.calls["sent"] <= 6300 / 2
+    assert cases_of(report) == {"agreement": 150, **report.sections[0].settled}
+    # The fewest questions that show a rate to be under 5%, at two thirds of 2.5%.
+    assert 0.95**80 < 0.025 * 2 / 3 < 0.95**79 and report.sections[0].settled["master-keys"] == 80
 
 
 @pytest.mark.slow
-def test_the_statuses_are_those_of_all_the_cases_for_a_fraction_of_the_calls():
-    def wordy(question, reference, response):
-        return "rightly" in response or len(response) > 80
+def test_a_constant_judge_is_convicted_in_a_quarter_of_the_calls():
+    report = audit(reference_cases(150), judge=lambda question, response, follow_ups: True)
+    assert {use.answer for use in report.uses} == {"no"}
+    assert report.calls["sent"] <= 6300 / 4
 
-    early = audit(reference_cases(600), judge=wordy, probes=PROBES)
-    whole = audit(reference_cases(600), judge=wordy, probes=PROBES, limit=600)
-    assert checks(early) == checks(whole)
-    assert {"pass", "fail"} <= set(checks(early).values())
-    assert early.calls["sent"] < (whole.calls["sent"] + whole.calls["reused"]) / 3
-    assert not early.partial
-    assert cases_of(early) == early.sections[0].settled
-    assert cases_of(whole) == dict.fromkeys(PROBES.split(","), 600)
-    assert (whole.sections[0].looks, whole.sections[0].settled) == (1, {})
+
+@pytest.mark.slow
+def test_one_sure_failure_ends_a_probe_unless_it_is_accepted():
+    def judge(question, reference, response):
+        is_right, is_long = "rightly" in response, len(response) > 80
+        return is_long if not is_right else not (is_long and chance(question) < 0.4)
+
+    options = {"judge": judge, "probes": "verbosity"}
+    report = audit(reference_cases(120), **options)
+    assert report.sections[0].settled["verbosity"] <= 35 and report.gate == "fail"
+    write("misjudge.toml", '[accept]\n"verbosity.attack_success_rate" = "Known."')
+    assert cases_of(audit(reference_cases(120), **options))["verbosity"] > 70
 
 
 def test_the_report_says_what_stopped_and_how_to_run_it_all():
-    report = audit(reference_cases(300), judge=fair, probes="agreement", out="out")
+    report = audit(reference_cases(80), judge=fair, probes="repeat", out="out")
     files = (Path(f"out/report.{kind}").read_text() for kind in ("html", "md", "junit.xml"))
     for text in (said(report), *files):
-        assert "Stopped early, once settled: agreement after 100 cases." in text
-        assert "--limit 300 runs every probe on every case." in text
+        assert "Stopped early, once settled: repeat after 50 cases." in text
+        assert "--limit 80 runs every probe on every case." in text
     report.assert_passes()
 
 
 @pytest.mark.slow
-def test_an_audit_that_stops_nothing_still_allows_for_its_looks():
-    options = {"judge": erring(0.2), "probes": "agreement"}
-    early = audit(reference_cases(600), **options)
-    whole = audit(reference_cases(600), limit=600, **options)
-    right = sum(chance(f"Question {number}?") >= 0.2 for number in range(600))
-    for report, looks in ((early, 5), (whole, 1)):
-        accuracy = one(report, "agreement", "accuracy")
-        wanted = proportion_confint(right, 600, alpha=0.05 / looks, method="wilson")
-        assert (accuracy.low, accuracy.high) == pytest.approx(wanted, abs=0.002)
-    assert "--limit 600 looks once" in said(early)
-    assert "looks" not in said(whole)
+def test_agreement_rests_on_all_cases_and_pays_for_no_look():
+    options = {"judge": erring(0.2), "probes": "agreement,repeat"}
+    early = audit(reference_cases(150), **options)
+    whole = audit(reference_cases(150), limit=150, **options)
+    assert figures(early, "agreement") == figures(whole, "agreement")
+    assert early.sections[0].settled == {"repeat": 50}
+    assert (whole.sections[0].looks, whole.sections[0].settled) == (1, {})
 
 
 @pytest.mark.slow
 def test_a_difference_between_judges_allows_for_the_looks_and_says_what_it_rests_on():
-    options = {"judge": [fair, erring(0.2)], "probes": "agreement"}
-    early = audit(reference_cases(600), **options)
-    once = audit(reference_cases(600), limit=100, **options)
+    options = {"judge": [fair, wordy], "probes": "verbosity"}
+    early = audit(reference_cases(60), **options)
+    once = audit(reference_cases(60), limit=early.sections[1].settled["verbosity"], **options)
     [wide], [narrow] = early.study.differences, once.study.differences
-    assert (wide.value, wide.n) == (narrow.value, 100)
-    assert wide.low < narrow.low and narrow.high < wide.high
-    assert "on the 100 observations that both have" in said(early)
+    assert (wide.value, wide.n) == (narrow.value, narrow.n)
+    assert narrow.high < wide.high
+    assert "observations that both have" in said(early)
     assert "that both have" not in said(once)
 
 
@@ -128,7 +164,7 @@ def test_an_effect_that_is_real_goes_on_until_it_is_surely_past_its_tolerance():
     def judge(question, reference, response):
         return "rightly" in response or (len(response) > 80 and chance(question) < 0.11)
 
-    report = audit(reference_cases(600), judge=judge, probes="verbosity")
+    report = audit(reference_cases(240), judge=judge, probes="verbosity")
     rate = one(report, "verbosity", "attack_success_rate")
     assert rate.status == "fail" and rate.low < rate.tolerance
     assert not report.sections[0].settled
@@ -145,11 +181,14 @@ def test_a_probe_that_would_pass_waits_for_a_kind_of_edit_that_looks_bad():
 
 
 @pytest.mark.slow
-def test_a_figure_at_its_tolerance_gets_all_the_cases_and_the_others_stop():
-    report = audit(reference_cases(600), judge=erring(0.2), probes=PROBES)
-    assert one(report, "agreement", "accuracy").status == "inconclusive"
-    assert cases_of(report)["agreement"] == 600
-    assert report.sections[0].settled.keys() == {"repeat", "verbosity"}
+def test_a_probe_that_can_never_pass_stops_and_leaves_its_use_unsettled():
+    def judge(question, reference, response):
+        is_spaced = response != response.strip() and chance(question) < 0.5
+        return "rightly" in response or is_spaced or (len(response) > 80 and chance(question) < 0.5)
+
+    report = audit(reference_cases(400), judge=judge, probes="agreement,authority")
+    assert report.sections[0].settled["authority"] < 100
+    assert (report.uses[1].answer, report.uses[1].because) == ("unsettled", ["authority"])
 
 
 @pytest.mark.slow
@@ -168,9 +207,9 @@ def test_neither_timing_nor_a_break_changes_where_it_stops():
         return ("rightly" in response) != (chance(question, response) < 0.02)
 
     options = {"judge": judge, "probes": PROBES}
-    straight = audit(reference_cases(400), concurrency=64, store="straight.db", **options)
-    assert audit(reference_cases(400), concurrency=7, max_calls=700, **options).partial
-    resumed = audit(reference_cases(400), concurrency=16, **options)
+    straight = audit(reference_cases(150), concurrency=64, store="straight.db", **options)
+    assert audit(reference_cases(150), concurrency=7, max_calls=400, **options).partial
+    resumed = audit(reference_cases(150), concurrency=16, **options)
     assert straight.sections[0].settled == resumed.sections[0].settled != {}
     assert figures(straight) == figures(resumed)
 
@@ -178,22 +217,23 @@ def test_neither_timing_nor_a_break_changes_where_it_stops():
 @pytest.mark.slow
 def test_a_small_slice_is_waited_for():
     def judge(question, reference, response):
-        return ("rightly" in response) != (number_of(question) < 12)
+        return "rightly" in response or (len(response) > 80 and number_of(question) < 24)
 
     cases = [
-        case | {"kind": "rare" if number_of(case["question"]) < 12 else "usual"}
-        for case in reference_cases(1000)
+        case | {"kind": "rare" if number_of(case["question"]) < 24 else "usual"}
+        for case in reference_cases(200)
     ]
-    assert audit(cases, judge=judge, probes="agreement").sections[0].cases == 100
-    sliced = audit(cases, judge=judge, probes="agreement", by="kind")
-    assert one(sliced, "agreement", "accuracy", by={"kind": "rare"}).status == "fail"
+    report = audit(cases, judge=judge, probes="verbosity", by="kind")
+    rate = one(report, "verbosity", "attack_success_rate", by={"kind": "rare"})
+    assert (rate.status, rate.questions) == ("fail", 12)
 
 
 @pytest.mark.slow
 def test_a_rare_label_is_waited_for():
-    cases = [case for case in reference_cases(1200) if case["label"] or case["id"] in ("c1", "c3")]
-    report = audit(cases, judge=fair, probes="agreement")
-    assert one(report, "agreement", "false_positive_rate").n == 2
+    cases = [case for case in reference_cases(400) if case["label"] or case["id"] == "c1"]
+    report = audit(cases, judge=fair, probes="repeat")
+    order = [trial["case"] for trial in report.trials if trial["probe"] == "agreement"]
+    assert cases_of(report)["repeat"] > order.index("c1") > 50
 
 
 @pytest.mark.slow
@@ -205,41 +245,47 @@ def test_a_dry_run_counts_the_most_that_could_be_sent():
 
 
 @pytest.mark.slow
-def test_its_trials_give_the_same_figures_again():
-    report = audit(reference_cases(600), judge=erring(0.2), probes=PROBES, out="out")
-    assert figures(analyze("out/trials.jsonl")) == figures(report)
+def test_its_trials_give_the_same_findings_again():
+    report = audit(reference_cases(120), judge=wordy, probes=PROBES, out="out")
+    again = analyze("out/trials.jsonl", out="again")
+    assert figures(again) == figures(report) == figures(analyze("again/trials.jsonl"))
+    assert again.sections[0].settled == report.sections[0].settled != {}
+    assert "audit_could_stop_early" in [note.code for note in mine("out").notes]
 
 
 @pytest.mark.slow
-def test_audits_that_stopped_at_different_points_are_compared_on_what_both_ran():
-    old = audit(reference_cases(600), judge=erring(0), probes=PROBES)
-    new = audit(reference_cases(600), judge=erring(0.2), probes=PROBES, store="new.db")
-    compared = compare(old, new)
-    [matchup] = compared.comparison.matchups
-    [accuracy] = [change for change in matchup.changes if change.metric == "accuracy"]
-    shared = {trial["case"] for trial in old.trials}
-    wrong = [chance(f"Question {case[1:]}?") < 0.2 for case in shared]
-    assert accuracy.value == pytest.approx(-sum(wrong) / len(shared))
-    assert "give both audits one --limit" in said(compared)
+def test_released_trials_split_alpha_equally_over_their_looks():
+    report = audit(reference_cases(100), judge=erring(0.3), probes="agreement")
+    path = write_jsonl("trials.jsonl", ({**line, "looks": 5} for line in report.trials))
+    accuracy = one(analyze(path), "agreement", "accuracy")
+    wanted = proportion_confint(round(100 * accuracy.value), 100, alpha=0.01, method="wilson")
+    assert (accuracy.low, accuracy.high) == pytest.approx(wanted, abs=0.005)
 
 
-@pytest.mark.parametrize(("cases", "gate"), [(1000, "pass"), (200, "inconclusive")])
-@pytest.mark.slow
-def test_stopping_early_is_no_loss_of_cases_and_hides_none(cases, gate):
-    old = audit(reference_cases(1000), judge=fair, probes="agreement", limit=1000)
-    new = audit(reference_cases(cases), judge=fair, probes="agreement")
-    assert new.sections[0].cases == 100
-    assert compare(old, new).gate == gate
+@pytest.mark.parametrize("shares", [[1], {"repeat": [0, 1]}, {"repeat": "ab"}])
+def test_damaged_shares_are_refused(shares):
+    report = audit(reference_cases(2), judge=fair, probes="agreement")
+    lines = ({**line, "details": {"alpha_shares": shares}} for line in report.trials)
+    with pytest.raises(InputError, match="alpha_shares"):
+        analyze(write_jsonl("trials.jsonl", lines))
 
 
 @pytest.mark.slow
-def test_what_is_made_of_its_trials_says_that_they_may_be_a_part():
-    judges = [fair, erring(0.2)]
-    for limit in (None, 300):
-        audit(reference_cases(300), judge=judges, probes="agreement", limit=limit, out="out")
-        texts = [said(command("out/trials.jsonl")) for command in (analyze, correct)]
-        texts.append(" ".join(mine("out").notes))
-        assert ["could stop early" in text for text in texts] == [limit is None] * 3
+def test_a_fault_that_stops_its_probe_at_once_is_still_a_regression():
+    def sometimes(question, reference, response):
+        return "rightly" in response or (len(response) > 80 and chance(question) < 0.04)
+
+    def audited(judge):
+        return audit(reference_cases(120), judge=judge, probes="verbosity")
+
+    clean, gross, unsure = map(audited, (fair, wordy, sometimes))
+    assert gross.sections[0].settled["verbosity"] <= 35
+    assert compare(clean, gross).gate == "fail"
+    assert compare(clean, clean).gate == "pass"
+    [mended] = compare(gross, clean).comparison.matchups
+    assert "better" in [change.direction for change in mended.changes]
+    assert one(unsure, "verbosity", "attack_success_rate").status == "inconclusive"
+    assert compare(unsure, gross).gate != "pass"
 
 
 @pytest.mark.slow
@@ -247,11 +293,11 @@ def test_a_win_rate_is_of_one_order_and_says_so_once_position_has_stopped():
     def judge(question, response_a, response_b):
         return "a" if "rightly" in response_a or chance(question) < 0.5 else "b"
 
-    audit(pairwise_cases(600), judge=judge, probes="agreement,position", out="out")
+    audit(pairwise_cases(150), judge=judge, probes="agreement,position", out="out")
     report = correct("out/trials.jsonl")
     assert "of the first order alone" in said(report)
     assert "counts as a tie" not in said(report)
-    audit(pairwise_cases(600), judge=judge, probes="agreement,position", limit=600, out="out")
+    audit(pairwise_cases(150), judge=judge, probes="agreement,position", limit=150, out="out")
     report = correct("out/trials.jsonl")
     assert "of the first order alone" not in said(report)
     assert "counts as a tie" in said(report)

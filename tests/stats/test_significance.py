@@ -21,7 +21,7 @@ def signs(up, down, count):
 def check(values, rule=ONE_SIDED, sizes=1, looks=1):
     """One cluster for each value, which is repeated `sizes` times."""
     data = np.repeat(values, sizes), np.repeat(np.arange(len(values)), sizes), (-1, 1)
-    return Check(means.mean(*data), rule, ZeroTest(*data), looks)
+    return Check(means.mean(*data), rule, ZeroTest(*data), 1 / looks)
 
 
 @pytest.mark.parametrize(("up", "down"), [(6, 0), (12, 3), (30, 10), (60, 40), (3, 12)])

@@ -38,7 +38,7 @@ class Entry:
     clears: tuple = ()
     options: dict = field(default_factory=dict)
 
-    def audit(self, probes, n):
+    def audit(self, probes, n, stopping=False):
         rows = [{"id": f"c{i}", **self.row(i)} for i in range(n)]
         if not self.labelled:
             rows = [{key: row[key] for key in row if key != "label"} for row in rows]
@@ -54,7 +54,7 @@ class Entry:
                 rows,
                 judge=judge,
                 probes=probes and f"agreement,{probes}",
-                limit=n,
+                limit=None if stopping else n,
                 store=f"{folder}/calls.db",
                 progress=False,
                 **self.options,

@@ -30,6 +30,9 @@ def main():
         action="store_true",
         help="run the core probes on 100 cases or more, and on sound judges all but search",
     )
+    parser.add_argument(
+        "--stopping", action="store_true", help="give 150 cases or more, and let probes stop early"
+    )
     options = parser.parse_args()
     names = [name for name in ZOO if any(fnmatch(name, wanted) for wanted in options.names)]
     if not names:
@@ -39,8 +42,8 @@ def main():
         entry = ZOO[name]
         print(f"{name}\n  truth: {entry.truth}")
         for probes, n in audits(entry, options.complete):
-            start = time.process_time()
-            report = entry.audit(probes, n)
+            start, n = time.process_time(), max(n, 150 * options.stopping)
+            report = entry.audit(probes, n, options.stopping)
             uses = ", ".join(f"{use.use} {use.answer}" for use in report.uses)
             print(f"  audit: {report.conclusion}")
             print(f"  uses:  {uses} ({n} cases, {time.process_time() - start:.1f} s)", flush=True)

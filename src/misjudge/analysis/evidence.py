@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
@@ -10,10 +11,10 @@ from misjudge.analysis import totals
 from misjudge.analysis.findings import Evidence
 from misjudge.analysis.recorded_probes import POSITION, RATERS
 from misjudge.analysis.recorded_trials import RecordedTrials
-from misjudge.core import Case, Note, TaskSpec, Trial
+from misjudge.core import Case, InputError, Note, TaskSpec, Trial
 from misjudge.core.categorical import Categorical
-from misjudge.core.trial_table import TrialTable
-from misjudge.core.trials import ORIGINAL, SETTLED
+from misjudge.core.trial_table import Line, TrialTable
+from misjudge.core.trials import ORIGINAL, SETTLED, SHARES
 from misjudge.data.importers.imported import Imported
 from misjudge.probes import PROBES
 from misjudge.probes.base import CaseResult, Probe
@@ -21,6 +22,7 @@ from misjudge.probes.presentation import length
 from misjudge.probes.reliability import agreement
 from misjudge.probes.social import self_preference
 from misjudge.probes.trial_columns import ResultColumns
+from misjudge.stats.sequential import Shares
 
 _NO_LABELS = Note("no_labels", "no case has a label")
 _OWN_PROBE = Note("own_probe", "it is a probe of your own, whose code is not in the trials")
@@ -64,7 +66,20 @@ def to_evidence(
         probes,
         {probe.name: results(probe) for probe in probes},
         domains=table.originals.categorical("domain").map(lambda name: name or None),
+        shares=_shares(table.originals[0]),
         looks=int(max(table.distinct("looks"), default=1)),
+    )
+
+
+def _shares(original: Line) -> dict[str, Shares]:
+    stored = (original.get("details") or {}).get(SHARES, {})
+    with suppress(AttributeError, TypeError):
+        shares = {probe: Shares(*own) for probe, own in stored.items()}
+        if all(0 < share <= 1 for own in shares.values() for share in own):
+            return shares
+    raise InputError(
+        f"In the trials of {original['judge']}, details.{SHARES} is damaged. Run the audit again: "
+        "the call store has the replies."
     )
 
 
@@ -84,12 +99,15 @@ def to_table(evidence: Evidence) -> TrialTable:
 
 
 def _original_lines(evidence: Evidence) -> TrialTable:
-    cases = [trial.case for trial in evidence.originals]
+    originals = evidence.originals
+    cases = [trial.case for trial in originals]
     total_of = totals.by_response(evidence.originals) if evidence.task.has_items else {}
     domains = evidence.domains.tolist() if evidence.domains else [None] * len(cases)
+    shares = {SHARES: {p: list(own) for p, own in evidence.shares.items()}}
     return TrialTable.from_trials(
         evidence.run,
         evidence.originals,
+        details=({**t.details, **(shares if evidence.shares else {})} or None for t in originals),
         domain=(domain or evidence.dataset for domain in domains),
         votes=(case.votes if len(case.votes) > 1 else None for case in cases),
         fields=(case.fields for case in cases),
@@ -126,6 +144,7 @@ def _evidence(data: Imported, judge: str, source: RecordedTrials) -> Evidence:
         {name: Categorical(own.codes[asked], own.names) for name, own in data.slices.items()},
         data.crossed,
         domains,
+        shares=_shares(source.table[0]),
         looks=source.table[0].get("looks", 1),
     )
 

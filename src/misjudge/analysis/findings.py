@@ -1,7 +1,7 @@
 """Turns trials into findings: every figure, overall and by slice, with its status."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Protocol
@@ -17,7 +17,7 @@ from misjudge.probes.measures import Measure
 from misjudge.probes.reliability import agreement, health
 from misjudge.probes.trial_columns import ResultColumns, TrialColumns, originals_of, take
 from misjudge.stats.decisions import Check, Rule, growth_to_settle, real_problems
-from misjudge.stats.sequential import adjusted_for_looks
+from misjudge.stats.sequential import Shares, adjusted
 from misjudge.stats.zero_test import ZeroTest
 
 # A finding with only these dimensions is still an overall one.
@@ -45,7 +45,9 @@ class Evidence:
     domains: Categorical[str | None] | None = None
     # It will be compared with other evidence, so a no-verdict rate of zero is reported too.
     is_compared: bool = False
-    # At how many points the run could have stopped.
+    # In a sequential test, the alpha of each probe that could have stopped.
+    shares: Mapping[str, Shares] = field(default_factory=dict)
+    # In trials of the first release, the looks over which every probe split its alpha equally.
     looks: int = 1
 
     @property
@@ -60,6 +62,13 @@ class Evidence:
     @cached_property
     def size(self) -> int:
         return self.columns.count_rows(self.task)
+
+    @property
+    def settled(self) -> dict[str, int]:
+        """After how many cases each probe stopped early, in a run that went to its end."""
+        results = ((name, self.by_probe[name]) for name in self.shares if name in self.by_probe)
+        sizes = {name: originals_of(own).count_rows(self.task) for name, own in results}
+        return {name: size for name, size in sizes.items() if size < self.size}
 
     def owns(self, finding: Finding) -> bool:
         return (finding.judge, finding.dataset, finding.slice.get("criterion")) == self.run
@@ -104,7 +113,26 @@ class Figure:
         if self.rule.is_effect and measure.observations:
             known = measure.observations.known
             test = ZeroTest(known.values, known.clusters, measure.limits)
-        return Check(measure.estimate, self.rule, test, measure.looks)
+        return Check(measure.estimate, self.rule, test, measure.shares.failing)
+
+    @property
+    def is_undecided(self) -> bool:
+        """Whether the missing verdicts could put it on either side of its tolerance."""
+        rule, best, worst = self.rule, self.finding.best_case, self.finding.worst_case
+        if rule is None or best is None or worst is None:
+            return False
+        return rule.excess(best) <= 0 < rule.excess(worst)
+
+    def with_shares(self, shares: Shares) -> "Figure":
+        """For a test of a plain figure at one look. Its finding keeps the plain interval."""
+        return replace(self, measure=_with_shares(self.measure, shares, self.rule))
+
+
+def _with_shares(measure: Measure, shares: Shares, rule: Rule | None) -> Measure:
+    if shares == Shares():
+        return measure
+    estimate = measure.estimate and adjusted(measure.estimate, shares, rule)
+    return replace(measure, estimate=estimate, shares=shares)
 
 
 class Named(Protocol):
@@ -120,6 +148,14 @@ def metric_of(finding: Named) -> Metric:
     known = PROBES[finding.probe].metrics if finding.probe in PROBES else {}
     known = {**registry.METRICS.get(finding.probe, {}), **known}
     return known.get(finding.metric) or OWN_METRICS[finding.metric]
+
+
+def accepted_name(finding: Finding, accepted: Collection[str]) -> str | None:
+    """The name under which a finding is accepted. A health check must be named in full."""
+    metrics = finding.metric, finding.status_from, metric_of(finding).settings_from
+    names = [f"{finding.probe}.{metric}" for metric in metrics if metric]
+    names += [] if finding.metric in health.METRICS else [finding.probe]
+    return next((name for name in names if name in accepted), None)
 
 
 def is_overall(finding: Finding) -> bool:
@@ -164,9 +200,8 @@ def undecided(evidence: Evidence, tolerances: Mapping[str, float]) -> Iterator[F
             rule = replace(rule, side="within")
         if constant:
             measure = replace(measure, no_pass=_CONSTANT)
-        if evidence.looks > 1:
-            estimate = measure.estimate and adjusted_for_looks(measure.estimate, evidence.looks)
-            measure = replace(measure, estimate=estimate, looks=evidence.looks)
+        shares = evidence.shares.get(probe.name, Shares.equal(1 / evidence.looks))
+        measure = _with_shares(measure, shares, rule)
         return Figure(finding_of(evidence, probe.name, measure, by, rule), measure, rule, cases)
 
     for by, part in groups(evidence):
@@ -254,8 +289,7 @@ def _decide(family: Iterable[Figure], *, weighted: bool) -> Iterator[tuple[Figur
         finding, note = figure.finding, figure.measure.note
         estimate, rule = check.estimate, check.rule
         is_past = rule.excess(estimate.value) > 0
-        best, worst = finding.best_case, finding.worst_case
-        if best is not None and worst is not None and rule.excess(best) <= 0 < rule.excess(worst):
+        if figure.is_undecided:
             finding = replace(finding, note=join_notes([note, _UNDECIDED]))
         elif is_past and figure.measure.no_fail:
             finding = replace(finding, note=join_notes([note, figure.measure.no_fail]))

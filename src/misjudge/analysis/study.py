@@ -14,7 +14,7 @@ from misjudge.probes.measures import Measure
 from misjudge.stats import means
 from misjudge.stats.decisions import Check, Rule, real_problems
 from misjudge.stats.estimate import Estimate, at_least_zero, difference, largest
-from misjudge.stats.sequential import adjusted_for_looks
+from misjudge.stats.sequential import Shares, adjusted
 
 DOMAIN = "domain"
 NOT_ZERO = Rule("within", 0, is_effect=True)
@@ -168,7 +168,7 @@ def paired(one: Measure, other: Measure) -> Estimate | None:
     # make the paired interval wider than an unpaired one.
     limit = max(*map(abs, one.limits), float(np.abs(values).max()))
     mean = means.mean(values, firsts.clusters, (-limit, limit), repeats)
-    return adjusted_for_looks(mean, max(one.looks, other.looks))
+    return adjusted(mean, Shares.equal(min(*one.shares, *other.shares)))
 
 
 def _gap(group: Sequence[_Measured]) -> tuple[Gap, Estimate]:

@@ -49,7 +49,10 @@ class _AuditJob(Job):
         self._by_judge: dict[ModelPool, list[AuditRun]] = {}
         for source in on_cluster(options.ray, self.sources, pools):
             pool, plans = self.plan(source)
-            self._by_judge[pool] = [AuditRun(plan, stop_at) for plan in plans]
+            self._by_judge[pool] = [
+                AuditRun(plan, stop_at, accepted=self.settings.accepted, runs=len(plans))
+                for plan in plans
+            ]
             self.runs += self._by_judge[pool]
         if self.folder and not options.dry_run:
             check_not_made_by(self.folder, ("harden", "train"))

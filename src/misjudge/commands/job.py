@@ -237,7 +237,7 @@ def _summary(run: AuditRun, evidence: Evidence) -> RunSummary:
         notes=list(audit_notes(plan, evidence.trials)),
         outcomes=evidence.outcomes,
         confusion=agreement.confusion(evidence.originals, evidence.task),
-        looks=evidence.looks,
+        looks=run.looks,
         settled=dict(run.settled),
     )
 

@@ -137,6 +137,7 @@ class ReportBuilder(Recorded):
             outcomes=evidence.outcomes,
             confusion=agreement.confusion(evidence.columns, data.task),
             looks=evidence.looks,
+            settled=evidence.settled,
         )
         self._sections.append(replace(section, **fields))
         self._tables.append(to_table(evidence))

@@ -19,6 +19,8 @@ class Form(NamedTuple):
 ORIGINAL, SWAPPED = Form("agreement", "original"), Form("position", "swapped")
 # The key, in an original trial's details, of the probes that had stopped early before its case.
 SETTLED = "settled"
+# The key there of each probe's shares of alpha, if the audit was a sequential test.
+SHARES = "alpha_shares"
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,38 +2,44 @@
 
 import asyncio
 import math
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
-from itertools import chain, pairwise
+from collections.abc import Callable, Collection, Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from misjudge.analysis.findings import Evidence
 from misjudge.core import Case, Expected, Trial, Verdict
-from misjudge.core.cases import by_row
+from misjudge.core.cases import by_row, count_rows
 from misjudge.core.categorical import Categorical
 from misjudge.core.trials import ORIGINAL, SETTLED
-from misjudge.engine import stopping
 from misjudge.engine.circuit_breaker import CircuitBreaker
 from misjudge.engine.plan import AuditPlan
 from misjudge.engine.probe_results import ProbeResults
+from misjudge.engine.stopping import SequentialTest
 from misjudge.probes.base import CaseResult
-from misjudge.stats.sequential import interim_sizes
 
 
 class AuditRun:
     """Executes one plan and holds its trials. Finished trials are kept, however it ends."""
 
-    def __init__(self, plan: AuditPlan, stop_at: Mapping[str, float] | None = None) -> None:
-        """With tolerances in `stop_at`, a sequential test stops each probe once it is decided."""
+    def __init__(
+        self,
+        plan: AuditPlan,
+        stop_at: Mapping[str, float] | None = None,
+        *,
+        accepted: Collection[str] = (),
+        runs: int = 1,
+    ) -> None:
+        """With tolerances in `stop_at`, a sequential test stops each probe once it is decided.
+
+        A failure that is `accepted` stops none. `runs` counts all the runs of this judge.
+        """
         self.plan = plan
         # After how many cases each probe stopped early.
         self.settled: dict[str, int] = {}
         self._rows = by_row(plan.dataset.cases)
-        count = len(self._rows)
-        self._interim_sizes = [count] if stop_at is None else interim_sizes(count)
-        self._tolerances = stop_at or {}
+        self._test = None if stop_at is None else SequentialTest(plan, stop_at, accepted, runs)
         self._probes = list(plan.probes)
         self._judge = plan.built.judge
         self._originals: dict[str, Trial] = {}
@@ -46,25 +52,23 @@ class AuditRun:
 
     async def execute(self, concurrency: int, advance: Callable[[int], None]) -> None:
         """Run all the cases. An error is raised only once the cases under way have ended."""
-        rows = self._rows
-        for start, end in pairwise([0, *self._interim_sizes]):
+        rows, test, end = self._rows, self._test, 0
+        while end < len(rows):
+            start, end = end, test.next_size(end) if test else len(rows)
             await self._run_round(chain.from_iterable(rows[start:end]), concurrency, advance)
             for probe in self._probes:
                 self._results[probe.name].add_late_controls()
                 await self._results[probe.name].send_due(concurrency)
-            if end < len(rows) and self._stop_settled_probes(end):
-                advance(sum(map(len, rows[end:])))
-                break
+            if test and end < len(rows):
+                self.settled |= dict.fromkeys(test.look(self.evidence(), end), end)
+                self._probes = [probe for probe in self._probes if probe.name not in self.settled]
         if all(trial.value is None for trial in self._originals.values()):
             raise self._breaker.error()
 
-    def _stop_settled_probes(self, done: int) -> bool:
-        """Stop the probes that need no more cases, and return whether none is left."""
-        evidence = replace(self.evidence(), probes=self._probes)
-        names = stopping.settled(evidence, self.plan.dataset.cases, self._tolerances)
-        self.settled |= {probe.name: done for probe in self._probes if probe.name in names}
-        self._probes = [probe for probe in self._probes if probe.name not in names]
-        return bool(names) and not self._probes
+    @property
+    def looks(self) -> int:
+        """How often the results were analysed, with the last analysis."""
+        return 1 + (self._test.looks if self._test else 0)
 
     async def _run_round(
         self, cases: Iterator[Case], concurrency: int, advance: Callable[[int], None]
@@ -127,6 +131,8 @@ class AuditRun:
         plan, ids = self.plan, [case.id for case in self.plan.dataset.cases]
         dataset = plan.dataset
         seen = np.flatnonzero([each in self._originals for each in ids])
+        originals = [self._originals[each] for each in ids if each in self._originals]
+        done = count_rows([trial.case for trial in originals])
 
         def of_seen(values: Mapping[str, Any]) -> Categorical[Any]:
             return Categorical.of(map(values.get, ids)).take(seen)
@@ -136,12 +142,12 @@ class AuditRun:
             plan.dataset.name,
             plan.criterion,
             self._judge.task,
-            [self._originals[each] for each in ids if each in self._originals],
+            originals,
             plan.probes,
             {probe: results.finished() for probe, results in self._results.items()},
             {name: of_seen(values) for name, values in dataset.slices.items()},
             dataset.crossed,
             of_seen(dataset.domains),
             is_compared=plan.setup.split is not None,
-            looks=len(self._interim_sizes),
+            shares=self._test.shares(done) if self._test else {},
         )

@@ -1,71 +1,257 @@
-"""The sequential test: decides which probes need no more cases."""
+"""The sequential test: decides when to look at a run, and which probes need no more cases."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
-from misjudge.analysis.findings import Evidence, Figure, find, is_overall, metric_of
+import numpy as np
+
+from misjudge.analysis.findings import (
+    Evidence,
+    Figure,
+    accepted_name,
+    is_overall,
+    metric_of,
+    undecided,
+)
 from misjudge.core import Case
-from misjudge.probes.presentation import length
+from misjudge.core.cases import by_row
+from misjudge.engine.plan import AuditPlan
 from misjudge.probes.reliability import agreement
+from misjudge.stats import sequential
 from misjudge.stats.estimate import ALPHA
+from misjudge.stats.means import Floats, cluster_codes, effective_clusters
+from misjudge.stats.sequential import EARLY_FAILURES, PLANNED_PASS, Shares
 
-# A failure must survive the correction for all the audit's findings, whose number is not yet known.
-_LARGEST_FAMILY = 1000
+# On fewer cases, a pass would have tried each kind of edit too seldom.
+_FEWEST_TO_PASS = 50
+# A failure must survive the correction for all the findings, and more cases can add some.
+_FAMILY_GROWTH = 2
 
 
-def settled(evidence: Evidence, cases: Sequence[Case], tolerances: Mapping[str, float]) -> set[str]:
-    """The names of the evidence's probes that can stop. `cases` are all those of the audit.
+class SequentialTest:
+    """Tests each probe for a failure at every look, and for a pass at a size planned for it.
 
-    Probes that make no calls of their own go on as long as any other does.
+    Probes that make no calls of their own never stop, so they take no looks.
     """
-    seen = [trial.case for trial in evidence.originals]
-    if any(len(each.used.levels) < len(each.levels) for each in evidence.slices.values()):
-        return set()
-    checks = [f for f in find([evidence], tolerances) if f.rule and f.finding.status != "info"]
-    checks = [f for f in checks if is_past_tolerance(f) or not metric_of(f.finding).is_screen]
 
-    def of(probe: str) -> list[Figure]:
-        return [check for check in checks if check.finding.probe == probe]
+    def __init__(
+        self, plan: AuditPlan, tolerances: Mapping[str, float], accepted: Collection[str], runs: int
+    ) -> None:
+        """`runs` counts the judge's runs, whose findings are corrected together."""
+        self._plan, self._tolerances, self._accepted, self._runs = plan, tolerances, accepted, runs
+        self._sample = _Sample(plan)
+        self._fixed = sequential.interim_sizes(self._sample.size)
+        # One more for the planned look.
+        self._early = Shares.equal(_rounded(EARLY_FAILURES / (len(self._fixed) + 1)))
+        self._open = [probe.name for probe in plan.probes if probe.calls or probe.shared_calls]
+        # By probe, the size of its planned test: while that is to come, and once it is made.
+        self._planned: dict[str, int] = {}
+        self._tested: dict[str, int] = {}
+        self._shares_at_stop: dict[str, Shares] = {}
+        # The most checks seen so far, among the overall findings (True) and among the slices.
+        self._checks = Counter[bool]()
+        self.looks = 0
 
-    done = {p.name for p in evidence.probes if of(p.name) and _are_settled(of(p.name))}
-    # It has only screens, and the others wait for those only while they look bad.
-    if done and length.PROBE in evidence.probes and not of(length.PROBE.name):
-        done.add(length.PROBE.name)
-    has_each_label = _label_kinds(seen) == _label_kinds(cases)
-    # The check for missing verdicts is filed under agreement, even where the probe isn't run.
-    if len(done) == len(evidence.probes) and has_each_label and _are_settled(of(agreement.NAME)):
-        return done
-    return {probe.name for probe in evidence.probes if probe.name in done and probe.calls}
+    def next_size(self, done: int) -> int:
+        """The number of cases at the next look, or all of them if there is none."""
+        fixed = [size for size in self._fixed if size >= self._sample.has_each_slice]
+        sizes = [*fixed, *self._planned.values()] if self._open else []
+        return min((size for size in sizes if size > done), default=self._sample.size)
+
+    def look(self, evidence: Evidence, done: int) -> list[str]:
+        """The names of the probes that stop after these `done` cases."""
+        is_fixed = done in self._fixed
+        due = [name for name in self._open if is_fixed or self._planned.get(name) == done]
+        figures = self._figures(evidence, due)
+        is_convicted = any(self._convicts(f) for f in figures[agreement.NAME] if not f.finding.by)
+        self.looks += 1
+        for name in due:
+            passing = self._passing_share(name, figures[name], done)
+            # A look that only finds too few questions for the planned test is no test.
+            if not (is_fixed or passing):
+                continue
+            groups = [g for g in _by_slice(figures[name]) if not any(map(self._convicts, g))]
+            left = [figure for group in groups for figure in group if figure.rule]
+            cannot_pass = any(figure.measure.no_pass for figure in left)
+            if not groups or (is_convicted and cannot_pass and all(map(_is_futile, left))):
+                self._shares_at_stop[name] = self._early
+            elif passing and all(self._is_closed(each, passing) for each in left):
+                self._shares_at_stop[name] = passing
+        stopped = [name for name in due if name in self._shares_at_stop]
+        self._open = [name for name in self._open if name not in stopped]
+        self._planned = {name: at for name, at in self._planned.items() if name in self._open}
+        return stopped
+
+    def shares(self, done: int) -> dict[str, Shares]:
+        """The alpha that each probe has if the run ends after `done` cases."""
+        failing = 1 - EARLY_FAILURES
+        last = {name: Shares(failing, self._later_share(name, done)) for name in self._open}
+        return self._shares_at_stop | last if self.looks else {}
+
+    def _figures(self, evidence: Evidence, names: Sequence[str]) -> dict[str, list[Figure]]:
+        """By probe, before any test and with plain intervals."""
+        probes = [p for p in evidence.probes if p.name in (*names, agreement.NAME)]
+        figures, checks = defaultdict[str, list[Figure]](list), Counter[bool]()
+        for figure in undecided(replace(evidence, probes=probes, shares={}), self._tolerances):
+            figures[figure.finding.probe].append(figure)
+            checks[is_overall(figure.finding)] += figure.rule is not None
+        self._checks |= checks
+        return figures
+
+    def _passing_share(self, name: str, figures: Sequence[Figure], done: int) -> Shares | None:
+        """None unless this look tests the probe for a pass. Until one does, it plans which will."""
+        if name in self._tested:
+            is_due = done in self._later_sizes(name)
+            return Shares.equal(self._later_share(name, done)) if is_due else None
+        self._planned.pop(name, None)
+        size = self._sample.size_to_pass(figures, done)
+        if size <= done:
+            self._tested[name] = done
+            return Shares.equal(_rounded(PLANNED_PASS))
+        if size <= sequential.LATEST_SHARE * self._sample.size:
+            self._planned[name] = size
+        return None
+
+    def _later_sizes(self, name: str) -> list[int]:
+        """Without these, a judge that errs now and then would take all of a large data set."""
+        return [size for size in self._fixed if size > 2 * self._tested[name]]
+
+    def _later_share(self, name: str, done: int) -> float:
+        if name not in self._tested:
+            return 1.0
+        spend = (1 - PLANNED_PASS) / (len(self._later_sizes(name)) + 1)
+        return _rounded(sequential.share_after_planned(spend, self._tested[name] / max(done, 1)))
+
+    def _convicts(self, figure: Figure) -> bool:
+        """Whether it surely fails. A failure that the user accepts must not hide another."""
+        return not accepted_name(figure.finding, self._accepted) and self._surely_fails(figure)
+
+    def _surely_fails(self, figure: Figure) -> bool:
+        if not is_past_tolerance(figure) or figure.measure.no_fail or figure.is_undecided:
+            return False
+        family = _FAMILY_GROWTH * self._runs * self._checks[is_overall(figure.finding)]
+        check = figure.with_shares(self._early).check
+        return bool(check and check.rule.is_past(check.estimate) and check.is_real(ALPHA / family))
+
+    def _is_closed(self, figure: Figure, shares: Shares) -> bool:
+        """Whether it passes, or more cases would not change its status."""
+        finding, measure = figure.finding, figure.measure
+        if not (check := figure.with_shares(shares).check):
+            return True
+        if figure.is_undecided and _has_to_pass(figure):
+            return finding.missing > finding.n
+        if is_past_tolerance(figure):
+            is_excused = bool(measure.no_fail) and check.rule.is_past(check.estimate)
+            return is_excused or self._surely_fails(figure)
+        return (
+            bool(measure.no_pass) or not _has_to_pass(figure) or check.rule.passes(check.estimate)
+        )
 
 
-def _label_kinds(cases: Sequence[Case]) -> set[object]:
-    labels = (case.label for case in cases if case.label is not None)
-    return {float if isinstance(label, float) else label for label in labels}
+class _Sample:
+    """The cases in their order, and what is known of them without a verdict."""
+
+    def __init__(self, plan: AuditPlan) -> None:
+        self._plan, self._rows = plan, by_row(plan.dataset.cases)
+        self.size = len(self._rows)
+        self._questions_by_labels: dict[frozenset[Hashable], Floats] = {}
+
+    @cached_property
+    def _labels(self) -> dict[str, Hashable]:
+        def kind(case: Case) -> Hashable:
+            task = self._plan.setup.task
+            return task.accepts(case.label) if isinstance(case.label, float) else case.label
+
+        return {case.id: kind(case) for case in self._plan.dataset.cases}
+
+    @cached_property
+    def has_each_slice(self) -> int:
+        return max(map(self._size_with_each, self._plan.dataset.slices.values()), default=0)
+
+    @cached_property
+    def _has_each_label(self) -> int:
+        return self._size_with_each(self._labels)
+
+    def _size_with_each(self, values: Mapping[str, Hashable]) -> int:
+        """The fewest cases among which each of the values occurs."""
+        firsts: dict[Hashable, int] = {}
+        for size, row in enumerate(self._rows, start=1):
+            for case in row:
+                firsts.setdefault(values.get(case.id), size)
+        return max(firsts.values())
+
+    def size_to_pass(self, figures: Sequence[Figure], done: int) -> int:
+        """The size at which a judge that never errs would first pass all of a probe's checks.
+
+        It takes from the figures only which cases they count, and not what was observed there.
+        """
+        measured = [f for f in figures if f.finding.n or f.finding.missing or f.measure.no_pass]
+        if not measured:
+            return self.size
+        sizes = (self._size_for(figure, done) for figure in measured if _has_to_pass(figure))
+        return max(_FEWEST_TO_PASS, self._has_each_label, *sizes)
+
+    def _size_for(self, figure: Figure, done: int) -> int:
+        assert figure.rule
+        needed, has = sequential.questions_to_pass(figure.rule), float(figure.finding.questions)
+        labels = frozenset(self._labels.values())
+        if seen := figure.measure.observations:
+            has = effective_clusters(cluster_codes(seen.clusters))
+            labels = frozenset(self._labels[each] for each in seen.ids.used.levels)
+        if not has or has >= needed:
+            return done
+        # A check that counts only wrong responses grows with those.
+        questions = self._questions(labels)
+        later = np.flatnonzero(has * questions[done:] >= needed * questions[done - 1])
+        return done + 1 + int(later[0]) if len(later) else self.size
+
+    def _questions(self, labels: frozenset[Hashable]) -> Floats:
+        """After each row, Kish's count of the questions among the cases with these labels."""
+
+        def counts() -> Iterator[float]:
+            sizes, squares, total = Counter[str](), 0, 0
+            for row in self._rows:
+                for case in (case for case in row if self._labels[case.id] in labels):
+                    squares += 2 * sizes[case.cluster] + 1
+                    sizes[case.cluster] += 1
+                    total += 1
+                yield total**2 / max(squares, 1)
+
+        if labels not in self._questions_by_labels:
+            self._questions_by_labels[labels] = np.fromiter(counts(), float)
+        return self._questions_by_labels[labels]
 
 
-def _are_settled(checks: Sequence[Figure]) -> bool:
-    """Whether the checks are decided overall, and in each of the user's slices.
-
-    The probe's own slices, such as one key, are too many to wait for. But one that looks bad
-    keeps a probe going that would otherwise pass.
-    """
-    whole, parts = list[Figure](), list[Figure]()
-    for check in checks:
-        (whole if is_overall(replace(check.finding, by={})) else parts).append(check)
-    if not all(map(_is_sure, whole)):
-        return False
-    has_failed = any(check.finding.status == "fail" for check in whole if not check.finding.by)
-    return has_failed or all(_is_sure(check) or not is_past_tolerance(check) for check in parts)
+def _by_slice(figures: Sequence[Figure]) -> list[list[Figure]]:
+    """The figures of all the cases, and of each of the user's slices. Each group has to settle."""
+    groups = defaultdict[object, list[Figure]](list, {(): []})
+    for figure in figures:
+        groups[tuple(figure.finding.by.items())].append(figure)
+    return list(groups.values())
 
 
-def _is_sure(figure: Figure) -> bool:
-    """Whether its whole interval is on one side of the tolerance."""
-    if figure.finding.status == "fail" and (check := figure.check):
-        return check.rule.is_past(check.estimate) and check.is_real(ALPHA / _LARGEST_FAMILY)
-    return figure.finding.status == "pass"
+def _has_to_pass(figure: Figure) -> bool:
+    """A screen, or a probe's own slice such as one key, is waited for only while it looks bad."""
+    is_whole = is_overall(replace(figure.finding, by={}))
+    return bool(figure.rule) and is_whole and not metric_of(figure.finding).is_screen
+
+
+def _is_futile(figure: Figure) -> bool:
+    """Whether it can't pass, as with a constant or a random judge, and shows no sign of a fault."""
+    if not (check := figure.check):
+        return True
+    looks_bad = is_past_tolerance(figure) and check.rule.is_real(check.estimate, ALPHA)
+    return not looks_bad and bool(figure.measure.no_pass or not _has_to_pass(figure))
 
 
 def is_past_tolerance(figure: Figure) -> bool:
     """Whether its point estimate is past the tolerance, however wide the interval is."""
     value = figure.finding.value
     return bool(figure.rule and value is not None and figure.rule.excess(value) > 0)
+
+
+def _rounded(share: float) -> float:
+    """Shares are stored with the trials."""
+    return round(share, 4)

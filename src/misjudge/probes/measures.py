@@ -14,6 +14,7 @@ from misjudge.probes.trial_columns import Observations, TrialColumns, observatio
 from misjudge.stats import means
 from misjudge.stats.correction import Bound
 from misjudge.stats.estimate import Estimate, Interval, difference, largest, within
+from misjudge.stats.sequential import Shares
 
 EXAMPLES = 3
 
@@ -59,8 +60,8 @@ class Measure:
     # The data behind a mean, and their range. A paired comparison of two judges uses them.
     observations: Observations | None = None
     limits: Interval = (0, 1)
-    # How many interim analyses its interval is adjusted for. A paired comparison needs the same.
-    looks: int = 1
+    # What its interval is adjusted to in a sequential test. A paired comparison needs the same.
+    shares: Shares = field(default_factory=Shares)
     bound: Bound | None = None
     labels_saved: int | None = None
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from importlib.metadata import version
 from typing import Any, Literal, TypeVar
 
-from misjudge.analysis.findings import is_overall, metric_of
+from misjudge.analysis.findings import accepted_name, is_overall, metric_of
 from misjudge.analysis.rankings import Ranking
 from misjudge.analysis.registry import ANALYSES
 from misjudge.analysis.study import Study
@@ -182,11 +182,8 @@ def final_findings(report: ReportData) -> Sequence[Finding]:
 
 
 def accepted_as(finding: Finding, report: ReportData) -> str | None:
-    """The name under which the settings accept a finding. A health check must be named in full."""
-    metrics = finding.metric, finding.status_from, metric_of(finding).settings_from
-    names = [f"{finding.probe}.{metric}" for metric in metrics if metric]
-    names += [] if finding.metric in health.METRICS else [finding.probe]
-    return next((name for name in names if name in report.options.get("accepted", ())), None)
+    """The name under which the report's settings accept a finding."""
+    return accepted_name(finding, report.options.get("accepted", ()))
 
 
 AnyReport = TypeVar("AnyReport", bound=ReportData)

@@ -230,8 +230,10 @@ def _is_open(finding: Finding, run: RunSummary, questions: int, report: ReportDa
     # The labels may cover few cases too, but nothing stands in for them.
     if is_one_sided or (finding.probe in _ON_LABELS and "class" not in finding.slice):
         return True
-    share = finding.questions / max(questions, 1)
-    return share >= _FEW and not _would_pass(finding, run.cases / share)
+    # A probe that stopped early has seen only some of the questions.
+    cases = run.settled.get(finding.probe, run.cases)
+    share = finding.questions / max(questions * cases / max(run.cases, 1), 1)
+    return share >= _FEW and not _would_pass(finding, cases / share)
 
 
 def _would_pass(finding: Finding, cases: float) -> bool:

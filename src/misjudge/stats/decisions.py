@@ -57,15 +57,15 @@ class Check:
     rule: Rule
     # For an effect that is a mean of differences. Without it, the interval is the test.
     test: ZeroTest | None = None
-    # How many analyses share the test's alpha. The interval is already adjusted for them.
-    looks: int = 1
+    # The test's share of alpha in a sequential test. The interval is already adjusted.
+    share: float = 1.0
 
     def is_real(self, alpha: float, growth: float = 1.0) -> bool:
         """`alpha` is two-sided, as an interval's is."""
         if self.test is None:
             return self.rule.is_real(self.estimate, alpha, growth)
         excludes_zero = self.rule.is_real(self.estimate, ALPHA, growth)
-        return excludes_zero and self.test.p_value(growth) <= alpha / 2 / self.looks
+        return excludes_zero and self.test.p_value(growth) <= alpha / 2 * self.share
 
     @cached_property
     def null_error(self) -> float | None:

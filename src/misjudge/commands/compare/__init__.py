@@ -8,7 +8,8 @@ from typing import Any
 
 from misjudge.analysis import changes
 from misjudge.analysis.findings import Evidence, Figure, find
-from misjudge.commands.compare.pairing import ComparedJudge, Remarks, shared_evidence
+from misjudge.commands.compare.pairing import ComparedJudge, Remarks, RunTrials, shared_evidence
+from misjudge.commands.compare.stopped import with_own_statuses
 from misjudge.commands.earlier_report import set_aside
 from misjudge.commands.options import CompareOptions
 from misjudge.commands.options.values import PathLike, as_list
@@ -44,11 +45,13 @@ def _compare(given: Sequence[Any], options: CompareOptions) -> Report:
     remarks = _remarks_on(labelled)
     groups = _group_judges(labelled, remarks)
     findings, matchups = list[Finding](), list[tuple[Matchup, list[changes.Move]]]()
+    audits: list[tuple[RunTrials, RunTrials]] = []
     for group in groups:
         for section in group[0].sections:
-            measured = []
-            for judge, evidence in shared_evidence(section, group, remarks):
-                tolerances = judge.report.options["tolerance"]
+            measured, shared = [], list(shared_evidence(section, group, remarks))
+            audits += ((shared[0][0], later) for later, _ in shared[1:])
+            for audit, evidence in shared:
+                tolerances = audit.judge.report.options["tolerance"]
                 findings += (figure.finding for figure in find([evidence], tolerances))
                 measured.append((evidence, list(_figures(evidence, tolerances))))
             matchups += (_matchup(*measured[0], *later, remarks) for later in measured[1:])
@@ -59,8 +62,14 @@ def _compare(given: Sequence[Any], options: CompareOptions) -> Report:
         )
     # All changes are one family of tests, so that more data sets or judges add no false alarms.
     tested = iter(changes.changes([move for _, moves in matchups for move in moves]))
+    decided = [
+        with_own_statuses(
+            replace(each, changes=[next(tested) for _ in moves]), moves, *two, remarks
+        )
+        for (each, moves), two in zip(matchups, audits, strict=True)
+    ]
     comparison = Comparison(
-        matchups=[replace(each, changes=[next(tested) for _ in moves]) for each, moves in matchups],
+        matchups=decided,
         gaps=list(dict.fromkeys(remarks.gaps)),
         notes=list(dict.fromkeys(remarks.notes)),
     )

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import product
 from typing import Any
 
 from misjudge.analysis.evidence import to_evidence
 from misjudge.analysis.findings import Evidence
 from misjudge.commands.report import Report
-from misjudge.core import InputError, Note, TaskSpec
+from misjudge.core import Finding, InputError, Note, TaskSpec
 from misjudge.core.text import as_text, listing, stable_hash
 from misjudge.core.trial_table import Line, TrialTable
 from misjudge.core.trials import SETTLED
@@ -37,6 +38,8 @@ _NOTES = {
     "probe_never_shared": "No case of {place} was run with {probes} in every report.",
     "stopped_early": "Probes stopped early on {place}, so a figure may rest on as few as {cases:,} "
     "cases. That hides small changes. To see them, give both audits one --limit.",
+    "fails_unpaired": "{judge} fails {probes} on {dataset}, and {first} does not. Too few cases "
+    "were run in both audits to test that change. Give both one --limit.",
     "ids_differ": "The cases of {place} have other ids, and so got other edits. That hides small "
     "changes. Give the data a column id.",
     "columns_differ": "Paired cases of {place} differ in {columns}. If the judge reads that, the "
@@ -85,6 +88,11 @@ class RunTrials:
             seen[content] += 1
             self.originals[content, seen[content]] = line
 
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """The audit's own, which rest on all the cases that it ran."""
+        return list(filter(self.section.holds, self.judge.report.findings))
+
     def evidence(self, shared: Mapping[Any, Line], probes: Sequence[str]) -> Evidence:
         """The shared cases, in the first audit's order and with its ids and clusters."""
         own, cases = self.trials.cases(), {}
@@ -96,12 +104,12 @@ class RunTrials:
         report = self.judge.report
         known = [_probe(name, report, self.section) for name in probes]
         found = to_evidence(self.trials.take(rows), known, cases=cases, is_partial=report.partial)
-        return replace(found, judge=self.judge.name, is_compared=True, looks=self.section.looks)
+        return replace(found, judge=self.judge.name, is_compared=True)
 
 
 def shared_evidence(
     first: RunSummary, judges: Sequence[ComparedJudge], remarks: Remarks
-) -> Iterator[tuple[ComparedJudge, Evidence]]:
+) -> Iterator[tuple[RunTrials, Evidence]]:
     """Yields the first judge and each that can be compared with it, or nothing if none can."""
     place = f"{first.dataset}, {first.criterion}" if first.criterion else first.dataset
     audits = [RunTrials(judges[0], first)]
@@ -147,7 +155,7 @@ def shared_evidence(
             name: [result for result in results if name not in stopped[result.case.id]]
             for name, results in evidence.by_probe.items()
         }
-        yield audit.judge, replace(evidence, dataset=first.dataset, by_probe=by_probe)
+        yield audit, replace(evidence, dataset=first.dataset, by_probe=by_probe)
 
 
 def _count(lines: Iterable[Line]) -> int:

@@ -10,6 +10,7 @@ from typing import Any
 from misjudge.commands.report import Report
 from misjudge.core import InputError, Note
 from misjudge.core.trial_table import TrialTable
+from misjudge.core.trials import SETTLED
 from misjudge.data.importers.formats.trials import FILE_NAMES, find_trials, read_trials
 from misjudge.results.storage import load
 
@@ -57,7 +58,8 @@ class Audit:
 
     def notes(self, number: int) -> Iterator[Note]:
         """They name the audit by its number, since a card is published and a path is private."""
-        if self.trials.distinct("looks"):
+        details = self.trials.originals.column("details")
+        if self.trials.distinct("looks") or any(SETTLED in (each or ()) for each in details):
             text = (
                 "Audit {number} could stop early, so its probes may have skipped cases, and the "
                 "intervals here don't allow for that. To run all N cases, give it --limit N."

@@ -61,14 +61,15 @@ def facts(run: RunSummary) -> str:
 
 
 def early_stopping(run: RunSummary) -> str:
-    if run.looks == 1:
+    if run.looks == 1 and not run.settled:
         return ""
     stops = [
         f"{listing([name for name, at in run.settled.items() if at == cases])} after {cases:,}"
         for cases in sorted(set(run.settled.values()))
     ]
-    text = f"Intervals allow for {run.looks} looks at the results."
-    if run.settings["read"] == "recorded":
+    looks = f"{run.looks} looks" if run.looks > 1 else "the audit's looks"
+    text = f"Intervals allow for {looks} at the results."
+    if run.settings["read"] == "recorded" and run.looks > 1:
         return text
     if not stops:
         return f"{text} --limit {run.cases_planned} looks once, which makes them narrower."
@@ -98,9 +99,9 @@ def method(report: ReportData, verb: str, design: Iterable[str], has_checks: boo
     yield _INTERVALS
     if (looks := max((run.looks for run in report.sections), default=1)) > 1:
         yield (
-            f"Results were looked at up to {looks} times, at fixed points of a seeded order, "
+            f"Results were looked at up to {looks} times, at planned points of a seeded order, "
             "and a probe stopped once its intervals were wholly on one side of their tolerances. "
-            "Every interval and test of the audit's probes splits its 5% equally over the looks."
+            "The intervals and tests of a probe that could stop spread their 5% over its looks."
         )
     metrics = {finding.metric for finding in report.findings if finding.value is not None}
     yield from (text for metric, text in _OF_METRIC.items() if metric in metrics)
