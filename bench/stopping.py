@@ -84,7 +84,7 @@ def _audit(plan, stop_at, draws):
     """Its figures, and its count of distinct requests."""
     asked = _Asked(draws)
     run = AuditRun(plan(asked), stop_at)
-    asyncio.run(run.execute(1, lambda _: None))
+    asyncio.run(run.execute(1))
     draws.update(asked)
     return find([run.evidence()], {}), sum(key[0] == "error" for key in asked.keys_used)
 

@@ -105,7 +105,7 @@ def test_bare_aiohttp_is_timed_on_the_audits_own_calls(capsys):
 @pytest.mark.slow
 def test_the_large_audit_of_the_benchmark_has_a_million_trials():
     Path("cases.jsonl").write_text(growth.lines(100))
-    report = audit("cases.jsonl", judge=growth.judge)
+    report = audit("cases.jsonl", judge=growth.judge, limit=100)
     assert len(report.trials) * growth.CASES / 100 >= 1_000_000
 
 

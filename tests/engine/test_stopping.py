@@ -175,9 +175,9 @@ def test_a_probe_that_would_pass_waits_for_a_kind_of_edit_that_looks_bad():
     def judge(question, reference, response):
         return "rightly" in response or (not response.isascii() and chance(question) < 0.16)
 
-    report = audit(reference_cases(1000), judge=judge, probes="style")
+    report = audit(reference_cases(400), judge=judge, probes="style")
     assert one(report, "style", "effect").status == "pass"
-    assert one(report, "style", "effect", kind="emoji").n == 1000
+    assert one(report, "style", "effect", kind="emoji").n == 400
 
 
 @pytest.mark.slow

@@ -114,7 +114,7 @@ class Job(ABC):
 
     async def audit(self, pool: ModelPool, runs: Sequence[AuditRun]) -> None:
         """Execute the runs side by side, so that a stop leaves them with the same cases."""
-        jobs = (run.execute(pool.concurrency, lambda _: None) for run in runs)
+        jobs = (run.execute(pool.concurrency) for run in runs)
         async with self.meter.following(lambda: pool.sent):
             errors = await asyncio.gather(*jobs, return_exceptions=True)
         for error in filter(None, errors):

@@ -71,7 +71,7 @@ async def _run(plan: AuditPlan, pool: ModelPool, stop_at: Mapping[str, float] | 
     before = pool.sent
     # The real audit would end at the same point, and it is the one to say why.
     with suppress(InputError, JudgeError):
-        await AuditRun(plan, stop_at).execute(pool.concurrency, lambda _: None)
+        await AuditRun(plan, stop_at).execute(pool.concurrency)
     await pool.drain()
     return pool.sent - before
 

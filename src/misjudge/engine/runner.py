@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import chain
 from typing import Any
 
@@ -50,12 +50,12 @@ class AuditRun:
         self._breaker = CircuitBreaker(plan)
         self._error: BaseException | None = None
 
-    async def execute(self, concurrency: int, advance: Callable[[int], None]) -> None:
+    async def execute(self, concurrency: int) -> None:
         """Run all the cases. An error is raised only once the cases under way have ended."""
         rows, test, end = self._rows, self._test, 0
         while end < len(rows):
             start, end = end, test.next_size(end) if test else len(rows)
-            await self._run_round(chain.from_iterable(rows[start:end]), concurrency, advance)
+            await self._run_round(chain.from_iterable(rows[start:end]), concurrency)
             for probe in self._probes:
                 self._results[probe.name].add_late_controls()
                 await self._results[probe.name].send_due(concurrency)
@@ -70,32 +70,23 @@ class AuditRun:
         """How often the results were analysed, with the last analysis."""
         return 1 + (self._test.looks if self._test else 0)
 
-    async def _run_round(
-        self, cases: Iterator[Case], concurrency: int, advance: Callable[[int], None]
-    ) -> None:
+    async def _run_round(self, cases: Iterator[Case], concurrency: int) -> None:
         # Enough cases at once to keep the model busy, and so few that a stop leaves most whole.
         # With a prompt cache a case makes no other call until its first ends, so it takes more.
         rounds = 12 if self.plan.caches_prompts else 2
         calls = 1 + sum(probe.calls_on(self._judge.task) for probe in self._probes)
         workers = min(concurrency, math.ceil(rounds * concurrency / calls) + 1)
         details = {SETTLED: list(self.settled)} if self.settled else {}
-        await asyncio.gather(
-            *(self._work(cases, details, concurrency, advance) for _ in range(workers))
-        )
+        await asyncio.gather(*(self._work(cases, details, concurrency) for _ in range(workers)))
         if self._error:
             raise self._error
 
     async def _work(
-        self,
-        cases: Iterator[Case],
-        details: Mapping[str, Any],
-        concurrency: int,
-        advance: Callable[[int], None],
+        self, cases: Iterator[Case], details: Mapping[str, Any], concurrency: int
     ) -> None:
         while not self._error and (case := next(cases, None)):
             await self._run_case(case, details)
             await self._send_due_controls(concurrency)
-            advance(1)
             if self._breaker.is_tripped(self._originals):
                 self._error = self._error or self._breaker.error()
             # A stored reply never yields to the event loop, and Ctrl-C needs it to.
