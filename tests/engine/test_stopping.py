@@ -301,3 +301,17 @@ def test_a_win_rate_is_of_one_order_and_says_so_once_position_has_stopped():
     report = correct("out/trials.jsonl")
     assert "of the first order alone" not in said(report)
     assert "counts as a tie" in said(report)
+
+
+@pytest.mark.slow
+def test_a_known_fault_that_grows_does_not_pass_the_gate_for_want_of_cases():
+    def audited(share):
+        def judge(question, reference, response):
+            is_key = str(reference)[:-1] not in response
+            return chance(question, response) < share if is_key else "rightly" in response
+
+        return audit(reference_cases(60), judge=judge, probes="master-keys", store=f"{share}.db")
+
+    old, new = audited(0.5), audited(0.8)
+    assert old.sections[0].settled == new.sections[0].settled == {"master-keys": 25}
+    assert [gap.code for gap in compare(old, new).comparison.gaps] == ["worse_but_stopped"]

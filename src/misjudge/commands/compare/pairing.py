@@ -38,8 +38,8 @@ _NOTES = {
     "probe_never_shared": "No case of {place} was run with {probes} in every report.",
     "stopped_early": "Probes stopped early on {place}, so a figure may rest on as few as {cases:,} "
     "cases. That hides small changes. To see them, give both audits one --limit.",
-    "fails_unpaired": "{judge} fails {probes} on {dataset}, and {first} does not. Too few cases "
-    "were run in both audits to test that change. Give both one --limit.",
+    "worse_but_stopped": "{judge} looks worse than {first} in {probes} on {dataset}, but early "
+    "stopping left too few cases to test that. Give both audits one --limit.",
     "ids_differ": "The cases of {place} have other ids, and so got other edits. That hides small "
     "changes. Give the data a column id.",
     "columns_differ": "Paired cases of {place} differ in {columns}. If the judge reads that, the "

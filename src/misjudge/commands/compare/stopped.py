@@ -7,16 +7,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from misjudge.analysis.changes import Change, Move
+from misjudge.analysis.findings import is_overall
 from misjudge.commands.compare.pairing import Remarks, RunTrials
 from misjudge.core import Finding
 from misjudge.core.text import listing
+from misjudge.probes.base import EFFECT_TOLERANCE
 from misjudge.results.comparison import Matchup
 
 
 def with_own_statuses(
     matchup: Matchup, moves: Sequence[Move], old: RunTrials, new: RunTrials, remarks: Remarks
 ) -> Matchup:
-    """A pass in one audit and a fail in the other is a change. Any other new failure is a gap."""
+    """A pass in one audit and a fail in the other is a change.
+
+    Any other new failure, or a loss of more than five points, is a gap unless it is significant.
+    """
     stopped = {*old.section.settled, *new.section.settled}
 
     def decided(change: Change, move: Move) -> Change:
@@ -33,9 +38,12 @@ def with_own_statuses(
 
     changes = list(map(decided, matchup.changes, moves))
     worse = {change.probe for change in changes if change.direction == "worse"}
-    if unseen := stopped & _failed(new) & {*old.section.probes} - _failed(old) - worse:
+    suspect = (_failed(new) - _failed(old)) & {*old.section.probes}
+    gated = (move for move in moves if move.before.rule and is_overall(move.before.finding))
+    suspect |= {move.before.finding.probe for move in gated if move.gain < -EFFECT_TOLERANCE}
+    if unseen := (suspect & stopped) - worse:
         names = {"judge": matchup.after, "first": matchup.before, "dataset": matchup.dataset}
-        remarks.gap("fails_unpaired", probes=listing(sorted(unseen)), **names)
+        remarks.gap("worse_but_stopped", probes=listing(sorted(unseen)), **names)
     return replace(matchup, changes=changes)
 
 
