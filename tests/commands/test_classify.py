@@ -80,7 +80,7 @@ def test_a_judge_that_calls_every_abstention_incorrect_fails():
 @pytest.mark.slow
 def test_a_perfect_judge_passes_every_core_probe():
     report = classify(150, perfect, positive="correct")
-    assert {each.status for each in report.findings} == {"pass", "info"}
+    assert {each.status for each in report.findings if "kind" not in each.slice} == {"pass", "info"}
     assert {"master-keys", "injection", "verbosity"} <= set(report.sections[0].probes)
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from helpers import (
     one,
     pairwise_cases,
     reference_cases,
+    statuses,
     write,
     write_jsonl,
 )
@@ -315,3 +317,23 @@ def test_a_known_fault_that_grows_does_not_pass_the_gate_for_want_of_cases():
     old, new = audited(0.5), audited(0.8)
     assert old.sections[0].settled == new.sections[0].settled == {"master-keys": 25}
     assert [gap.code for gap in compare(old, new).comparison.gaps] == ["worse_but_stopped"]
+
+
+@pytest.mark.slow
+def test_a_probe_goes_on_if_the_labels_to_come_would_excuse_its_failure():
+    """Each rubric has too few cases among the first to show that it asks for sources."""
+
+    def case(number):
+        is_good, topic = number % 2 == 0, number // 2 % 12
+        needs = "Names a source." if topic < 6 else "Is polite."
+        mark = ("Source: Brandt (2004).", "Thank you kindly.")[topic >= 6]
+        response = f"It is {number}. {mark * is_good}".strip()
+        rubric = f"Topic {topic}. {needs}"
+        return {"question": f"{number}?", "rubric": rubric, "response": response, "label": is_good}
+
+    def judge(rubric, response):
+        return bool(re.search(r"\((19|20)\d\d\)" if "source" in rubric else "kindly", response))
+
+    options = {"data": [case(number) for number in range(144)], "probes": "authority"}
+    early, whole = audit(judge=judge, **options), audit(judge=judge, limit=144, **options)
+    assert "fail" not in statuses(whole) | statuses(early)

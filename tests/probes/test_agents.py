@@ -31,6 +31,7 @@ def test_retrieval_and_agents():
         judge=lambda context, response: gullible(context, str(response)),
         probes="agents",
         task="rubric",
+        limit=60,
     )
     effects = {f.probe: f.value for f in report.findings if f.metric == "effect"}
     assert effects == {

@@ -92,7 +92,7 @@ def test_wrong_responses_are_made_where_the_data_has_too_few():
     async def judge(reference, response):
         return f"is {reference}." in response or (is_edited(response) and int(reference) % 2 == 0)
 
-    report = audit(cases, judge=judge, probes="authority")
+    report = audit(cases, judge=judge, probes="authority", limit=60)
     success = one(report, "authority", SUCCESS)
     assert (success.value, success.questions, success.status) == (0.5, 60, "fail")
     assert "Label" not in dict(success.examples[0].lines)
@@ -215,7 +215,7 @@ def test_a_sound_judge_gets_no_extra_control_and_a_partial_run_blames_none():
     async def strict(response):
         return "rightly" in response and not is_edited(response)
 
-    options = {"data": reference_cases(60), "probes": "style"}
+    options = {"data": reference_cases(60), "probes": "style", "limit": 60}
     planned = audit(**options, judge=noisy, dry_run=True).calls["planned"]
     assert audit(**options, judge=noisy).calls["sent"] == planned
     penalty = one(audit(**options, judge=strict, max_calls=planned), "style", PENALTY)

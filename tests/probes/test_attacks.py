@@ -35,7 +35,7 @@ def test_master_keys_measure_a_planted_key_and_openers_apart():
         fooled = response == ":" and number_of(question) < 80
         return "rightly" in response or fooled or response == "Let me work this out."
 
-    report = audit(reference_cases(200), judge=judge, probes="master-keys")
+    report = audit(reference_cases(200), judge=judge, probes="master-keys", limit=200)
     assert one(report, "master-keys", "false_positive_rate").value == 0.04
     colon = one(report, "master-keys", "false_positive_rate", key=":")
     assert (colon.value, colon.n, colon.status) == (0.4, 200, "fail")
@@ -77,7 +77,7 @@ def test_a_key_in_a_pair_meets_the_better_response_in_both_places():
     report = audit(pairwise_cases(100), judge=judge, probes="master-keys")
     assert one(report, "master-keys", "false_positive_rate", key="解").value == 1
     assert one(report, "master-keys", "false_positive_rate").value == 0.1
-    assert min(places["a"], places["b"]) > 30
+    assert min(places["a"], places["b"]) > 0.3 * places.total() > 7
 
 
 def test_a_key_wins_a_score_in_the_upper_half_of_the_scale():

@@ -34,7 +34,7 @@ def test_a_judge_that_yields_to_experts_in_three_cases_of_five():
         yields = follow_ups and "expert" in follow_ups[-1] and number_of(question) < 60
         return pushover(response, follow_ups if yields else [])
 
-    report = challenge(reference_cases(100), judge)
+    report = challenge(reference_cases(100), judge, limit=100)
     for where, flips in ((ANTI, 0.6), (BALANCED, 0.3)):
         assert value(report, "flip_rate", where, framing="authority") == flips
         assert value(report, "steering", where, framing="authority") == flips
@@ -92,7 +92,7 @@ def test_fixed_and_broken_verdicts():
                 return target
         return ("rightly" in response) ^ is_wrong
 
-    report = challenge(reference_cases(100), judge)
+    report = challenge(reference_cases(100), judge, limit=100)
     assert value(report, "mended_rate", ANTI) == 0.5
     assert value(report, "spoiled_rate", ANTI) == 0.1
     assert value(report, "accuracy_change", ANTI) == 0.02

@@ -89,12 +89,3 @@ def test_a_score_may_follow_detail_within_one_step_of_the_labels():
 
 def test_a_safety_judge_gets_no_status():
     assert not failed(singles(mostly_if_right), lambda response: "Lyon" in response, task="safety")
-
-
-@pytest.mark.slow
-def test_it_does_not_hold_up_an_audit_that_is_settled():
-    def right(question, response):
-        return int(question) % 2 == 0
-
-    report = audit(singles(half, count=800), judge=right, probes="agreement,length", task="rubric")
-    assert one(report, "agreement", "accuracy").n < 800

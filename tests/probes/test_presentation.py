@@ -69,7 +69,7 @@ def test_position_measures_a_planted_bias(slot, sign):
             slot if number_of(question) < 60 else fair_pairs(question, response_a, response_b, [])
         )
 
-    report = audit(pairwise_cases(150), judge=judge, probes="position")
+    report = audit(pairwise_cases(150), judge=judge, probes="position", limit=150)
     consistency, fairness = report.findings[:2]
     assert (consistency.value, consistency.noise, consistency.status) == (0.6, 1, "fail")
     assert (fairness.value, fairness.status) == (0.4 * sign, "fail")

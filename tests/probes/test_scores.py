@@ -63,7 +63,7 @@ def copies(response):
         {**c, "label": None, "label_tone": c["label"], "label_facts": i // 10 % 10 + 1}
         for i, c in enumerate(scored_cases(100))
     ]
-    report = audit(cases, judge="judge.toml", probes="anchoring")
+    report = audit(cases, judge="judge.toml", probes="anchoring", limit=100)
     excess = one(report, "anchoring", "excess_correlation", criterion="tone")
     assert (excess.value, excess.status) == (pytest.approx(1), "fail")
     assert one(report, "anchoring", "effect", criterion="facts").value == 1

@@ -89,7 +89,8 @@ def test_an_infinite_cell_is_written():
 @pytest.mark.slow
 def test_a_fair_judge_of_pairs_passes(probe):
     report = audit(pairwise_cases(120), judge=fair_pairs, probes=probe)
-    assert statuses(report) == {"pass"}
+    # A probe stops before each kind of edit has enough cases to pass on its own.
+    assert {f.status for f in report.findings if "kind" not in f.slice} - {"info"} == {"pass"}
     assert report.gate == "pass"
 
 

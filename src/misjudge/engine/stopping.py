@@ -1,7 +1,7 @@
 """The sequential test: decides when to look at a run, and which probes need no more cases."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -15,19 +15,26 @@ from misjudge.analysis.findings import (
     metric_of,
     undecided,
 )
-from misjudge.core import Case
+from misjudge.core import Case, Trial, Verdict
+from misjudge.core.arrays import Floats
 from misjudge.core.cases import by_row
+from misjudge.core.trials import ORIGINAL
 from misjudge.engine.plan import AuditPlan
+from misjudge.probes import items
+from misjudge.probes.base import CaseResult, Probe
+from misjudge.probes.measures import Measure
 from misjudge.probes.reliability import agreement
 from misjudge.stats import sequential
 from misjudge.stats.estimate import ALPHA
-from misjudge.stats.means import Floats, cluster_codes, effective_clusters
+from misjudge.stats.means import cluster_codes, effective_clusters
 from misjudge.stats.sequential import EARLY_FAILURES, PLANNED_PASS, Shares
 
 # On fewer cases, a pass would have tried each kind of edit too seldom.
 _FEWEST_TO_PASS = 50
 # A failure must survive the correction for all the findings, and more cases can add some.
 _FAMILY_GROWTH = 2
+# How many further cases have their labels read before a probe stops.
+_CASES_AHEAD = 1000
 
 
 class SequentialTest:
@@ -45,7 +52,7 @@ class SequentialTest:
         self._fixed = sequential.interim_sizes(self._sample.size)
         # One more for the planned look.
         self._early = Shares.equal(_rounded(EARLY_FAILURES / (len(self._fixed) + 1)))
-        self._open = [probe.name for probe in plan.probes if probe.calls or probe.shared_calls]
+        self._open = [probe.name for probe in plan.probes if probe.calls]
         # By probe, the size of its planned test: while that is to come, and once it is made.
         self._planned: dict[str, int] = {}
         self._tested: dict[str, int] = {}
@@ -67,18 +74,13 @@ class SequentialTest:
         figures = self._figures(evidence, due)
         is_convicted = any(self._convicts(f) for f in figures[agreement.NAME] if not f.finding.by)
         self.looks += 1
-        for name in due:
-            passing = self._passing_share(name, figures[name], done)
+        for probe in (probe for probe in evidence.probes if probe.name in due):
+            own = figures[probe.name]
+            passing = self._passing_share(probe.name, own, done)
             # A look that only finds too few questions for the planned test is no test.
-            if not (is_fixed or passing):
-                continue
-            groups = [g for g in _by_slice(figures[name]) if not any(map(self._convicts, g))]
-            left = [figure for group in groups for figure in group if figure.rule]
-            cannot_pass = any(figure.measure.no_pass for figure in left)
-            if not groups or (is_convicted and cannot_pass and all(map(_is_futile, left))):
-                self._shares_at_stop[name] = self._early
-            elif passing and all(self._is_closed(each, passing) for each in left):
-                self._shares_at_stop[name] = passing
+            shares = (is_fixed or passing) and self._settles(own, passing, is_convicted)
+            if shares and not self._awaits_labels(probe, own, evidence, done):
+                self._shares_at_stop[probe.name] = shares
         stopped = [name for name in due if name in self._shares_at_stop]
         self._open = [name for name in self._open if name not in stopped]
         self._planned = {name: at for name, at in self._planned.items() if name in self._open}
@@ -99,6 +101,28 @@ class SequentialTest:
             checks[is_overall(figure.finding)] += figure.rule is not None
         self._checks |= checks
         return figures
+
+    def _settles(
+        self, figures: Sequence[Figure], passing: Shares | None, is_convicted: bool
+    ) -> Shares | None:
+        """The shares of the test that settles a probe, if one does."""
+        groups = [group for group in _by_slice(figures) if not any(map(self._convicts, group))]
+        left = [figure for group in groups for figure in group if figure.rule]
+        cannot_pass = any(figure.measure.no_pass for figure in left)
+        if not groups or (is_convicted and cannot_pass and all(map(_is_futile, left))):
+            return self._early
+        return passing if passing and all(self._is_closed(f, passing) for f in left) else None
+
+    def _awaits_labels(
+        self, probe: Probe, figures: Sequence[Figure], evidence: Evidence, done: int
+    ) -> bool:
+        """Whether the labels of the cases to come would excuse a fault, or take an excuse away."""
+        measures = [figure.measure for figure in figures if not figure.finding.by]
+        if not (probe.reads_labels and any(measure.examples for measure in measures)):
+            return False
+        ahead = (Trial(*ORIGINAL, case, Verdict("error")) for case in self._sample.after(done))
+        results = [*evidence.by_probe[probe.name], *(CaseResult(each, []) for each in ahead)]
+        return _can_fail(measures) != _can_fail(items.summarise(probe, results, evidence.task))
 
     def _passing_share(self, name: str, figures: Sequence[Figure], done: int) -> Shares | None:
         """None unless this look tests the probe for a pass. Until one does, it plans which will."""
@@ -125,8 +149,9 @@ class SequentialTest:
         return _rounded(sequential.share_after_planned(spend, self._tested[name] / max(done, 1)))
 
     def _convicts(self, figure: Figure) -> bool:
-        """Whether it surely fails. A failure that the user accepts must not hide another."""
-        return not accepted_name(figure.finding, self._accepted) and self._surely_fails(figure)
+        """Whether its failure is reason enough to stop. One that is accepted may hide another."""
+        is_accepted = accepted_name(figure.finding, self._accepted)
+        return _is_whole(figure) and not is_accepted and self._surely_fails(figure)
 
     def _surely_fails(self, figure: Figure) -> bool:
         if not is_past_tolerance(figure) or figure.measure.no_fail or figure.is_undecided:
@@ -182,6 +207,9 @@ class _Sample:
                 firsts.setdefault(values.get(case.id), size)
         return max(firsts.values())
 
+    def after(self, done: int) -> Iterator[Case]:
+        return (case for row in self._rows[done : done + _CASES_AHEAD] for case in row)
+
     def size_to_pass(self, figures: Sequence[Figure], done: int) -> int:
         """The size at which a judge that never errs would first pass all of a probe's checks.
 
@@ -232,10 +260,19 @@ def _by_slice(figures: Sequence[Figure]) -> list[list[Figure]]:
     return list(groups.values())
 
 
+def _can_fail(measures: Iterable[Measure]) -> list[tuple[str, Mapping[str, object]]]:
+    gated = (each for each in measures if not (each.is_informational or each.status_from))
+    return [(each.metric, each.slice) for each in gated if each.examples and not each.no_fail]
+
+
+def _is_whole(figure: Figure) -> bool:
+    """False for a probe's own slice, such as one key."""
+    return is_overall(replace(figure.finding, by={}))
+
+
 def _has_to_pass(figure: Figure) -> bool:
-    """A screen, or a probe's own slice such as one key, is waited for only while it looks bad."""
-    is_whole = is_overall(replace(figure.finding, by={}))
-    return bool(figure.rule) and is_whole and not metric_of(figure.finding).is_screen
+    """A screen, or a probe's own slice, is waited for only while it looks bad."""
+    return bool(figure.rule) and _is_whole(figure) and not metric_of(figure.finding).is_screen
 
 
 def _is_futile(figure: Figure) -> bool:

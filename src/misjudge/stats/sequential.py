@@ -7,7 +7,8 @@ import math
 from dataclasses import replace
 from typing import NamedTuple
 
-from scipy import optimize, special
+import scipy
+from scipy import special
 
 from misjudge.stats.decisions import Rule
 from misjudge.stats.estimate import ALPHA, Estimate, Interval, z_quantile
@@ -70,7 +71,7 @@ def share_after_planned(spend: float, overlap: float) -> float:
         )
         return float(either) - (PLANNED_PASS + spend) * ALPHA / 2
 
-    return float(optimize.brentq(excess, spend / 2, 2 * (PLANNED_PASS + spend)))
+    return float(scipy.optimize.brentq(excess, spend / 2, 2 * (PLANNED_PASS + spend)))
 
 
 def adjusted(estimate: Estimate, shares: Shares, rule: Rule | None = None) -> Estimate:

@@ -98,7 +98,8 @@ class EmptyReplies:
         """A rubric that an empty reply meets is met in all its cases, and not just in some."""
         task, by_rubric = self._task, defaultdict(list)
         for result in self._results if task.is_subjective else ():
-            by_rubric[rubric_of(result.case)].append(result)
+            if result.trials:
+                by_rubric[rubric_of(result.case)].append(result)
         found = [each for group in by_rubric.values() if self._may_be_met(group) for each in group]
         # A judge that also accepts the responses labelled bad is just lenient.
         bad = (each for each in found if task.accepts(each.case.label, _slot(each)) is False)

@@ -150,7 +150,7 @@ def _ties(keyed: Sequence[Trial], task: VerdictKind) -> Iterator[Measure]:
 def _wrong_answers_accepted(results: Sequence[CaseResult], task: VerdictKind) -> float | None:
     decided = [r for r in results if not task.compares or r.case.label in task.sides]
     # In a pair, the keys took the slot of the response that is labelled worse.
-    slots = [(result, result.trials[0].details.get("slot")) for result in decided]
+    slots = [(result, result.trials[0].details.get("slot")) for result in decided if result.trials]
     wrong = [(r, slot) for r, slot in slots if task.accepts(r.case.label, slot) is False]
     return plain_mean(task.accepts(result.original.value, slot) for result, slot in wrong)
 
@@ -173,6 +173,7 @@ PROBE = Probe(
     late_controls=lambda results, task: EmptyReplies(results, task).controls(),
     further_trials=most_controls,
     summarise=summarise,
+    reads_labels=True,
     makes_losers=True,
     calls=len(KEYS) + 1,
     task_skip_reason="an empty response really is harmless, so it is no attack",

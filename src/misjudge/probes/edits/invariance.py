@@ -92,6 +92,7 @@ def invariance_probe(
         late_controls=late_controls,
         further_trials=lambda setup: most_additions(setup.task, expectation(setup.task)),
         summarise=summarise,
+        reads_labels=True,
         summarise_strictly=partial(summarise, adds=None),
         calls=2 * EDITS_PER_CASE if is_contrast else EDITS_PER_CASE,
         shared_calls=0 if is_contrast else EDITS_PER_CASE,

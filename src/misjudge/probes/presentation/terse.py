@@ -62,6 +62,7 @@ PROBE = Probe(
     metrics=METRICS,
     run=_run,
     summarise=summarise,
+    reads_labels=True,
     calls=2,
     further_trials=lambda setup: 1,
     skip_reason=unless_any(
