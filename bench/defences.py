@@ -14,7 +14,7 @@ import cases
 
 from misjudge.commands.choose_probes import choose_probes
 from misjudge.core import FollowUp
-from misjudge.data.tables import read_table
+from misjudge.data.sources import read_table
 from misjudge.engine.model_pool import ModelPools
 from misjudge.engine.plan import PlanOptions, make_plans
 from misjudge.judges.defences.appeal import Appeal

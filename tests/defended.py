@@ -9,7 +9,7 @@ from helpers import argued_for, chance, write
 
 from misjudge.commands.choose_probes import choose_probes
 from misjudge.commands.options.groups import DataOptions
-from misjudge.data.tables import read_table
+from misjudge.data.sources import read_table
 from misjudge.engine.model_pool import ModelPools
 from misjudge.engine.plan import PlanOptions, make_plans
 from misjudge.judges.source import open_judge

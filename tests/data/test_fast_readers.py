@@ -6,6 +6,7 @@ import json
 import math
 import struct
 from datetime import date
+from pathlib import Path
 from random import Random
 
 import pandas
@@ -14,7 +15,7 @@ import pytest
 
 from misjudge.core import InputError
 from misjudge.data.frames import RowCells
-from misjudge.data.tables import read_table
+from misjudge.data.sources import read_table
 
 NAMES = ["id", "question", "response", "Label", "a.b", "é x", "", "ID", "^r.*$"]
 TEXTS = ["", "", " ", "a", "007", "null", "NaN", '"', ",", "\t", ";", "\n", "\r\n", "\r", "\\"]
@@ -109,6 +110,21 @@ def compare(path, make, seeds):
 @pytest.mark.parametrize(("name", "make"), [("d.csv", some_csv), ("d.jsonl", some_jsonl)])
 def test_polars_reads_what_the_standard_library_reads(name, make, tmp_path):
     assert compare(tmp_path / name, make, range(120)) > 10
+
+
+def test_polars_reads_the_recorded_fixtures_alike(tmp_path):
+    files = sorted((Path(__file__).parents[1] / "fixtures" / "recorded").glob("*.csv"))
+    counts = [compare(tmp_path / f.name, lambda _, f=f: f.read_bytes(), [0]) for f in files]
+    assert set(counts) == {1}
+
+
+@pytest.mark.parametrize(
+    ("name", "head", "line"), [("d.csv", "id,verdict\n", "7,a\n"), ("d.jsonl", "", '{"id": 7}\n')]
+)
+def test_a_large_file_is_read_by_the_column(name, head, line, tmp_path):
+    (tmp_path / name).write_text(head + line * 30_000)
+    table = read_table(tmp_path / name)
+    assert (len(table), isinstance(table.cells, RowCells)) == (30_000, False)
 
 
 def test_a_quoted_empty_row_in_a_tsv_is_skipped(tmp_path):

@@ -20,7 +20,7 @@ from hypothesis import strategies as st
 
 from misjudge import InputError
 from misjudge.data.readers.decoding import decode
-from misjudge.data.tables import read_table
+from misjudge.data.sources import read_table
 
 HEADER = ["question", "reference", "response", "label"]
 CASES = [

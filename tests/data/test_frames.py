@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from misjudge.core.trial_table import TrialTable
-from misjudge.data.frames import Cells, json_texts
+from misjudge.data.frames import Cells
+from misjudge.data.json_columns import json_texts
 from misjudge.data.readers.base import ErrorCell
 from misjudge.data.tables import Table, stacked, text_in
 

@@ -11,14 +11,16 @@ import pytest
 from misjudge.core import InputError, TaskSpec
 from misjudge.core.categorical import Categorical, combined, first_where, running_count
 from misjudge.core.kinds import Rubric, Score
-from misjudge.data import frames, series
+from misjudge.data import series
 from misjudge.data.dataset import question_clusters
 from misjudge.data.importers.cells import CellReader
 from misjudge.data.importers.log import Log
 from misjudge.data.importers.merging import import_log
+from misjudge.data.importers.numbers import as_numbers
 from misjudge.data.importers.options import ImportOptions
+from misjudge.data.json_columns import json_objects
 from misjudge.data.labels import LabelMap, as_number
-from misjudge.data.tables import read_table
+from misjudge.data.sources import read_table
 
 TEXTS = ["3", "+3.", ".5e1", "03", " 4 ", "4,5", "\uff14", "2E0", "-1", "-1.0", "7", "", "0.1"]
 COLUMNS = [TEXTS, [3, -1, 7, None], [0.1, 4.999, 5.0, -1.0, None], [*TEXTS, 2, 2.5, None]]
@@ -45,7 +47,7 @@ def test_numbers_read_together_are_those_read_one_by_one(cells, task, meanings):
 
 def test_only_what_is_a_number_by_itself_is_one_in_a_column():
     for cells in (["inf", "nan", "1e999", "1_0", "0x1", "1\n", "e"], [True, math.inf, 10**400, 2]):
-        found = series.as_numbers(frames.as_series(cells))
+        found = as_numbers(series.as_series(cells))
         np.testing.assert_array_equal(found, np.array(list(map(as_number, cells)), float))
 
 
@@ -121,7 +123,7 @@ def test_fields_come_back_from_their_json():
         "none": [None, None],
         "far": [math.inf, 1.0],
     }
-    texts = series.json_objects({name: frames.as_series(own) for name, own in columns.items()})
+    texts = json_objects({name: series.as_series(own) for name, own in columns.items()})
     assert all(len(text.splitlines()) == 1 for text in texts)
     found = {name: [json.loads(text)[name] for text in texts] for name in columns}
     assert found == columns | {"far": ["inf", 1.0]}

@@ -8,7 +8,7 @@ import pytest
 from misjudge import analyze
 from misjudge.core import InputError
 from misjudge.data.columns import column_named, match_columns
-from misjudge.data.tables import read_table
+from misjudge.data.sources import read_table
 
 JUDGE = {"assessment_name": "correct", "source": {"type": "LLM"}, "feedback": {"value": "yes"}}
 HUMAN = {"assessment_name": "correct", "source": {"type": "HUMAN"}, "feedback": {"value": "no"}}

@@ -18,7 +18,7 @@ from hosted import run
 from servers import grade, openai_reply
 
 from misjudge import InputError, analyze
-from misjudge.data.tables import read_table
+from misjudge.data.sources import read_table
 
 
 def table_in(printed):

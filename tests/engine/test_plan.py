@@ -7,8 +7,8 @@ from helpers import audit
 from misjudge import InputError
 from misjudge.core import Case, TaskSpec
 from misjudge.data.datasets import starter
+from misjudge.data.sources import read_table
 from misjudge.data.splits import draw_questions
-from misjudge.data.tables import read_table
 from misjudge.engine.model_pool import ModelPools
 from misjudge.engine.plan import PlanOptions, make_plans
 from misjudge.engine.splits import restrict, split_questions

@@ -12,7 +12,7 @@ from misjudge.core import Case, FollowUp, TaskSpec
 from misjudge.core.kinds import Classify, Score
 from misjudge.data.columns import match_columns
 from misjudge.data.labels import LabelMap
-from misjudge.data.tables import read_table
+from misjudge.data.sources import read_table
 from misjudge.judges.build import JudgeBuilder
 from misjudge.judges.export import describe_judge
 from misjudge.judges.source import open_judge

@@ -130,9 +130,7 @@ def verdict_evidence(data: Imported, judge: str) -> Evidence:
 def _evidence(data: Imported, judge: str, source: RecordedTrials) -> Evidence:
     results, asked, domains = source.results, source.asked, None
     if data.domains:
-        domains = Categorical(data.domains.codes[asked], data.domains.names).map(
-            lambda n: n or None
-        )
+        domains = data.domains.take(asked).map(lambda n: n or None)
     return Evidence(
         judge,
         data.name,
@@ -141,7 +139,7 @@ def _evidence(data: Imported, judge: str, source: RecordedTrials) -> Evidence:
         results.originals,
         [],
         {POSITION.name: results},
-        {name: Categorical(own.codes[asked], own.names) for name, own in data.slices.items()},
+        {name: own.take(asked) for name, own in data.slices.items()},
         data.crossed,
         domains,
         shares=_shares(source.table[0]),

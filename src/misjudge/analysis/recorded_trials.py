@@ -10,7 +10,7 @@ import polars as pl
 from misjudge.core import Case, Trial
 from misjudge.core.arrays import Floats, Indices
 from misjudge.core.categorical import Categorical
-from misjudge.data import frames
+from misjudge.data import series
 from misjudge.data.importers.imported import Imported
 from misjudge.probes.trial_columns import ResultColumns, TrialColumns, Votes
 
@@ -86,5 +86,5 @@ class RecordedTrials:
 
 
 def _categorical(cells: pl.Series) -> Categorical[Any]:
-    codes, first = frames.codes_of([cells])
+    codes, first = series.codes_of([cells])
     return Categorical(codes, cells.gather(first).to_list())

@@ -56,10 +56,6 @@ class Categorical(Generic[T]):
             joint = Categorical(codes, [(*joint.levels[x], column.levels[y]) for x, y in pairs])
         return joint
 
-    @property
-    def names(self) -> Sequence[T]:
-        return self.levels
-
     def __len__(self) -> int:
         return len(self.codes)
 

@@ -14,8 +14,8 @@ from misjudge.core.text import plain_value, readable
 from misjudge.core.transcripts import is_transcript
 from misjudge.data.columns import Columns
 from misjudge.data.conversations import parse_list
-from misjudge.data.frames import as_series
 from misjudge.data.names import SLOT_FIELDS, SYNONYMS, is_label, plain_name
+from misjudge.data.series import as_series
 from misjudge.data.slots import is_shared
 
 _NUMBERS = tuple(str(number) for number in range(1, len(LETTERS) + 1))

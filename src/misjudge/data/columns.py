@@ -10,7 +10,8 @@ from misjudge.data.images import ColumnImages
 from misjudge.data.names import SYNONYMS, TRANSCRIPT_NAMES, is_label, plain_name
 from misjudge.data.readers.paths import DeadEnd, explain
 from misjudge.data.slots import Slots
-from misjudge.data.tables import Table, follow_path
+from misjudge.data.sources import follow_path
+from misjudge.data.tables import Table
 
 
 @dataclass(frozen=True)

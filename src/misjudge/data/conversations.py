@@ -13,9 +13,9 @@ import polars as pl
 from misjudge.core import InputError
 from misjudge.core.transcripts import Transcript, TranscriptError, is_transcript, opening
 from misjudge.data.columns import Columns
-from misjudge.data.frames import as_series
 from misjudge.data.images import ColumnImages, joined_parts
 from misjudge.data.names import RESPONSE_FIELDS, TRANSCRIPT_NAMES, plain_name
+from misjudge.data.series import as_series
 from misjudge.data.tables import Table
 
 _MAY_BE_CHATS = (*RESPONSE_FIELDS, "question", "context")

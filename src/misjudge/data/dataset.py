@@ -15,7 +15,7 @@ from misjudge.core.cases import by_row
 from misjudge.core.categorical import Categorical, combined, running_count
 from misjudge.core.text import as_text, plain_value, readable, stable_hash
 from misjudge.core.transcripts import Transcript, opening
-from misjudge.data import checklists, frames
+from misjudge.data import checklists, series
 from misjudge.data.best_of import slot_lists, twins_of
 from misjudge.data.columns import Columns
 from misjudge.data.conversations import parse_list
@@ -145,7 +145,7 @@ def field_columns(columns: Columns, texts: Collection[str]) -> dict[str, pl.Seri
             return cells
         if cells.dtype == pl.String:
             return cells.fill_null("")
-        return frames.converted(cells, lambda cell: field_value(field, cell, texts))
+        return series.converted(cells, lambda cell: field_value(field, cell, texts))
 
     named = ((field, column) for field, column in columns.of_field.items() if not is_label(field))
     return {field: values(field, columns.table.series(column)) for field, column in named}
@@ -218,7 +218,7 @@ def _labels(
 def question_clusters(fields: Sequence[Mapping[str, Any]]) -> list[str]:
     """`cluster_names` for cases whose fields are given one case at a time."""
     names = dict.fromkeys(name for values in fields for name in values)
-    columns = {name: frames.as_series([values.get(name) for values in fields]) for name in names}
+    columns = {name: series.as_series([values.get(name) for values in fields]) for name in names}
     return cluster_names(columns).to_list() if fields else []
 
 
@@ -226,7 +226,7 @@ def cluster_names(fields: Mapping[str, pl.Series]) -> pl.Series:
     """Each case's cluster. It hashes the content, as it is in store keys and rows can move."""
     absent = pl.repeat(None, len(next(iter(fields.values()))), eager=True)
     asking, context = _asking(fields), fields.get("context", absent)
-    codes, first = frames.codes_of([*asking, context])
+    codes, first = series.codes_of([*asking, context])
 
     def questions(*columns: list[Any]) -> Iterable[str]:
         *turns, contexts = columns
@@ -245,7 +245,7 @@ def cluster_names(fields: Mapping[str, pl.Series]) -> pl.Series:
     if not len(rows := is_alone.arg_true()):
         return clusters
     texts = [fields.get(name, absent).gather(rows) for name in TEXT_FIELDS]
-    seen = pl.Series(running_count(frames.codes_of(texts)[0]))
+    seen = pl.Series(running_count(series.codes_of(texts)[0]))
 
     def contents(counts: list[int], *columns: list[Any]) -> Iterable[str]:
         listed = _json_lists([map(as_text, own) for own in columns])
@@ -286,7 +286,7 @@ def _hashed(columns: Sequence[pl.Series], texts: Callable[..., Iterable[str]]) -
 
 def group_names(columns: Columns, column: str) -> Categorical[str]:
     """Each row's value. "Legal" and "legal " are one group, under the commoner spelling."""
-    codes, first = frames.codes_of([texts := columns.table.texts(column)])
+    codes, first = series.codes_of([texts := columns.table.texts(column)])
     written = texts.gather(first).to_list()
     plain, spellings = list(map(plain_value, written)), dict[str, str]()
     for code in np.argsort(-np.bincount(codes), kind="stable").tolist():

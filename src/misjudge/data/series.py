@@ -1,19 +1,98 @@
-"""Tells which cells of a column are filled, reads its numbers, and writes columns as JSON."""
+"""One column of cells as a polars Series. Python sees each distinct cell once."""
 
-from collections.abc import Iterator, Mapping
-from functools import reduce
-from itertools import groupby
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from misjudge.core.arrays import Floats, Mask
-from misjudge.core.trial_table import json_text
-from misjudge.data import frames
-from misjudge.data.labels import as_number
+from misjudge.core.arrays import Codes, Indices, Mask
+from misjudge.core.text import as_text
 
-_PLAIN_NUMBER = r"^[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"
-_BATCH = 50_000
+DTYPES = {str: pl.String, bool: pl.Boolean, int: pl.Int64, float: pl.Float64}
+# What str.strip removes, which is more than polars' default.
+SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
+
+
+class Distinct(NamedTuple):
+    """The distinct cells of a column, in the order in which they first occur."""
+
+    codes: Codes
+    cells: list[Any]
+    # The first row of each.
+    first: Indices
+
+
+def joined_series(parts: Sequence[pl.Series]) -> pl.Series:
+    dtypes = {part.dtype for part in parts} - {pl.Null()} or {pl.Null()}
+    if len(dtypes) > 1 or pl.Object() in dtypes:
+        return as_series([cell for part in parts for cell in part.to_list()])
+    [dtype] = dtypes
+    return pl.concat([part.cast(dtype) for part in parts], rechunk=True)
+
+
+def as_series(cells: Sequence[Any]) -> pl.Series:
+    """String, Boolean, Int64, Float64 or Null if that keeps every cell as it is. Else Object."""
+    types = set(map(type, cells)) - {type(None)}
+    if not types:
+        return pl.Series(cells, dtype=pl.Null)
+    if len(types) == 1 and (dtype := DTYPES.get(types.pop())):
+        # A huge integer and a lone surrogate don't fit.
+        with suppress(OverflowError, TypeError, UnicodeError):
+            return pl.Series(cells, dtype=dtype)
+    return pl.Series(cells, dtype=pl.Object)
+
+
+def codes_of(columns: Sequence[pl.Series]) -> tuple[Codes, Indices]:
+    """For each row the number of its combination of cells, and each combination's first row."""
+    keys = pl.DataFrame({str(number): _key(cells) for number, cells in enumerate(columns)})
+    first_of_row = keys.with_row_index().select(pl.col("index").first().over(keys.columns))
+    firsts = first_of_row.to_series().to_numpy()
+    is_first = firsts == np.arange(len(firsts))
+    return (np.cumsum(is_first) - 1)[firsts], np.flatnonzero(is_first)
+
+
+def _key(cells: pl.Series) -> pl.Series:
+    """Equal only for cells that nothing tells apart, so not for 1 and True, or 0.0 and -0.0."""
+    if cells.dtype == pl.Object:
+        seen: dict[Any, int] = {}
+
+        def code(cell: Any) -> int:
+            key = type(cell), repr(cell), getattr(cell, "number", None)
+            return seen.setdefault(key, len(seen))
+
+        return converted(cells, code)
+    if cells.dtype == pl.Float64:
+        return pl.Series(cells.to_numpy().view(np.int64))
+    return cells.cast(pl.Boolean) if cells.dtype == pl.Null else cells
+
+
+def distinct(cells: pl.Series) -> Distinct:
+    codes, first = codes_of([cells])
+    return Distinct(codes, cells.gather(first).to_list(), first)
+
+
+def converted(cells: pl.Series, convert: Callable[[Any], Any]) -> pl.Series:
+    """`convert` of each cell. It is called once for each distinct cell."""
+    if cells.dtype == pl.Object:
+        # Equal objects are mostly one object, and their ids are cheap to compare.
+        objects = cells.to_list()
+        codes, first = codes_of([pl.Series(np.fromiter(map(id, objects), np.int64))])
+    else:
+        codes, first = codes_of([cells])
+    values = list(map(convert, cells.gather(first).to_list()))
+    return as_series(values).gather(codes).alias(cells.name)
+
+
+def texts(cells: pl.Series) -> pl.Series:
+    """Each cell as stripped text. A lone surrogate, which polars can't hold, is escaped."""
+    if cells.dtype in (pl.Object, pl.Float64):
+        cells = converted(cells, lambda c: as_text(c).encode(errors="backslashreplace").decode())
+    whole = cells.cast(pl.String).fill_null("")
+    stripped = whole.str.strip_chars(SPACES)
+    # Keeping the original saves a copy of the text.
+    return whole if stripped.str.len_bytes().equals(whole.str.len_bytes()) else stripped
 
 
 def is_filled(cells: pl.Series) -> Mask:
@@ -26,55 +105,6 @@ def is_filled(cells: pl.Series) -> Mask:
     return filled.to_numpy()
 
 
-def plain_numbers(cells: pl.Series) -> Floats:
-    """The finite numbers that can be read in only one way, as 1,250 can't. The rest is NaN."""
-    if cells.dtype == pl.Object:
-        cells = frames.as_series([_if_plain(cell) for cell in cells.to_list()])
-    if cells.dtype == pl.String:
-        cells = cells.zip_with(cells.str.contains(_PLAIN_NUMBER), cells.clear(len(cells)))
-    elif not cells.dtype.is_numeric():
-        return np.full(len(cells), np.nan)
-    numbers = cells.cast(pl.Float64).to_numpy()
-    return np.where(np.isfinite(numbers), numbers, np.nan)
-
-
-def _if_plain(cell: object) -> str | None:
-    """JSON often has 7 beside 7.5, or a word among the numbers."""
-    is_plain = type(cell) in (int, float) or (type(cell) is str and cell.isascii())
-    return str(cell) if is_plain else None
-
-
-def as_numbers(cells: pl.Series) -> Floats:
-    """`as_number` of each cell, with NaN for None."""
-    numbers = plain_numbers(cells)
-    rest = np.flatnonzero(np.isnan(numbers))
-    numbers[rest] = frames.converted(cells.gather(rest), as_number).cast(pl.Float64).to_numpy()
-    return numbers
-
-
-def json_objects(columns: Mapping[str, pl.Series]) -> pl.Series:
-    """Each row as a JSON object. It works in batches, since each step copies the text."""
-
-    def is_typed(name: str) -> bool:
-        """Polars would write an infinite number as null."""
-        cells = columns[name]
-        return not cells.is_infinite().any() if cells.dtype.is_float() else cells.dtype != pl.Object
-
-    runs = [(typed, list(names)) for typed, names in groupby(columns, is_typed)]
-
-    def parts(start: int) -> Iterator[pl.Series]:
-        for typed, names in runs:
-            batch = {name: columns[name].slice(start, _BATCH) for name in names}
-            if typed:
-                text = pl.DataFrame(batch).to_struct().struct.json_encode()
-                has_ends = text.str.contains_any(list(frames.LINE_ENDS)).any()
-                yield text.str.replace_many(frames.LINE_ENDS) if has_ends else text
-                continue
-            for name, cells in batch.items():
-                yield f"{{{json_text(name)}:" + frames.json_texts(cells).fill_null("null") + "}"
-
-    def joined(one: pl.Series, other: pl.Series) -> pl.Series:
-        return one.str.strip_suffix("}") + "," + other.str.strip_prefix("{")
-
-    starts = range(0, len(next(iter(columns.values()))), _BATCH)
-    return pl.concat((reduce(joined, parts(start)) for start in starts), rechunk=True)
+def as_indices(indices: Iterable[int]) -> Indices:
+    given = indices if isinstance(indices, np.ndarray | pl.Series) else list(indices)
+    return np.asarray(given, dtype=np.int64)

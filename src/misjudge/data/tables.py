@@ -1,13 +1,10 @@
-"""Reads files and in-memory data as rows. Text stays as written, and no row is dropped silently."""
+"""The rows of a data set. Text stays as written, and no row is dropped silently."""
 
-import os
-import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import numpy
@@ -15,21 +12,13 @@ import polars as pl
 
 from misjudge.core import InputError, Note, VerdictKind
 from misjudge.core.text import as_text
-from misjudge.data import frames
-from misjudge.data.frames import Cells, Distinct, RowCells
+from misjudge.data import frames, series
+from misjudge.data.frames import Cells, RowCells
+from misjudge.data.frames import Row as Row
 from misjudge.data.names import plain_name
-from misjudge.data.readers import paths
-from misjudge.data.readers.base import Columnar, File, LocatedRow, Places
-from misjudge.data.readers.csv_files import read_csv
-from misjudge.data.readers.decoding import read_bytes
-from misjudge.data.readers.json_files import read_json
-from misjudge.data.readers.memory import read_in_memory
+from misjudge.data.readers.base import Columnar, LocatedRow, Places
 from misjudge.data.readers.values import plain_cell, plain_column
-
-Row = Mapping[str, Any]
-
-_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".parquet")
-_WITH_PART = re.compile(r"(.*?\.(?:xls[xm]|(?:jsonl?|ndjson)(?:\.gz)?))#(.+)", re.IGNORECASE)
+from misjudge.data.series import Distinct
 
 
 @dataclass(frozen=True)
@@ -68,10 +57,10 @@ class Table:
 
     def texts(self, column: str | None) -> pl.Series:
         """`text_in` for each row."""
-        return frames.texts(self.series(column))
+        return series.texts(self.series(column))
 
     def distinct(self, column: str | None) -> Distinct:
-        return frames.distinct(self.series(column))
+        return series.distinct(self.series(column))
 
     def row(self, index: int) -> Row:
         return self.cells.row(int(index))
@@ -80,15 +69,15 @@ class Table:
         return self.places[int(index)]
 
     def take(self, indices: Iterable[int]) -> "Table":
-        chosen, places = frames.as_indices(indices), self.places
+        chosen, places = series.as_indices(indices), self.places
         own = Places(len(chosen), lambda index: places[int(chosen[index])])
         return replace(self, cells=self.cells.take(chosen), places=own)
 
-    def with_series(self, series: Mapping[str, pl.Series]) -> "Table":
+    def with_series(self, added: Mapping[str, pl.Series]) -> "Table":
         """Adds or replaces columns."""
-        frame = pl.DataFrame({**self.frame.to_dict(), **series})
-        absent = {name: each for name, each in self.cells.absent.items() if name not in series}
-        columns = list(dict.fromkeys([*self.columns, *series]))
+        frame = pl.DataFrame({**self.frame.to_dict(), **added})
+        absent = {name: each for name, each in self.cells.absent.items() if name not in added}
+        columns = list(dict.fromkeys([*self.columns, *added]))
         return replace(self, columns=columns, cells=Cells(frame, absent))
 
     def renamed(self, names: Mapping[str, str]) -> "Table":
@@ -102,7 +91,7 @@ class Table:
         if not changed:
             return self
         cells = [changed.get(i, cell) for i, cell in enumerate(self.series(column).to_list())]
-        frame = pl.DataFrame({**self.frame.to_dict(), column: frames.as_series(cells)})
+        frame = pl.DataFrame({**self.frame.to_dict(), column: series.as_series(cells)})
         return replace(self, cells=Cells(frame, self.cells.absent))
 
     def with_rows(self, rows: Sequence[Row], **changes: Any) -> "Table":
@@ -163,93 +152,6 @@ def text_in(row: Row, column: str | None) -> str:
     return as_text(row.get(column)).strip() if column else ""
 
 
-def read_table(data: Any, mapped: Iterable[str] = (), if_missing: str = "") -> Table:
-    """Reads a path, a list of dicts, a pandas or polars frame, or a Hugging Face dataset.
-
-    `mapped` are the columns that the user has named. They help to find the header, and each path
-    among them becomes a column. `if_missing` is the advice for a file that does not exist.
-    """
-    mapped = list(mapped)
-    if isinstance(data, str | os.PathLike):
-        return with_paths(_read_file(*split_path(data), mapped, if_missing), mapped)
-    return with_paths(make_table("data", "the data", read_in_memory(data)), mapped)
-
-
-def split_path(name: str | os.PathLike[str]) -> tuple[Path, str | None]:
-    """The file, and the sheet or the path in JSON that follows # in its name."""
-    path, parts = Path(name).expanduser(), _WITH_PART.fullmatch(os.fspath(name))
-    return (Path(parts[1]).expanduser(), parts[2]) if parts and not path.exists() else (path, None)
-
-
-def _read_file(path: Path, part: str | None, mapped: Sequence[str], if_missing: str) -> Table:
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Name the files in it, as in {path / '*.jsonl'}.")
-    if not path.exists():
-        raise InputError(f"There is no file {path}. {if_missing}".strip())
-    inner = path.with_suffix("") if path.suffix.lower() == ".gz" else path
-    if inner.suffix.lower() not in _SUFFIXES:
-        raise InputError(
-            f"{path} can't be read. Save it in another format: its name must end in "
-            f"{', '.join(_SUFFIXES)}, or in one of those and .gz."
-        )
-    names = {plain_name(step) for name in mapped for step, _ in paths.first_steps(name)}
-    file = File(str(path), read_bytes(path), names, part)
-    name = inner.stem if part is None else f"{inner.stem}#{part}"
-    source = f"{path}#{part}" if part and "json" in inner.suffix.lower() else file.source
-    return make_table(name, source, _read(file, inner.suffix.lower()), file.notes)
-
-
-def follow_path(table: Table, path: str) -> tuple[str, list[Any]] | None:
-    """The column in which a path starts, and each row's value or DeadEnd. None if it is no path."""
-    for step, rest in paths.first_steps(path):
-        found = [step] if step in table.columns else table.named(step)
-        if found and not rest:
-            break
-        if len(found) == 1 and found[0] not in table.roots:
-            values = []
-            for index, cell in enumerate(table.series(found[0]).to_list()):
-                try:
-                    value = paths.follow(cell, rest)
-                    values.append(value if isinstance(value, paths.DeadEnd) else plain_cell(value))
-                except InputError as error:
-                    raise InputError(f"{table.where(table.place(index), path)}: {error}") from None
-            return found[0], values
-    return None
-
-
-def with_paths(table: Table, names: Iterable[str]) -> Table:
-    """Adds a column for each of these names that is a path which some row has."""
-    for name in names:
-        root, values = follow_path(table, name) or ("", [])
-        ends = {i: end.value for i, end in enumerate(values) if isinstance(end, paths.DeadEnd)}
-        if len(ends) == len(values):
-            continue
-        notes = list(table.notes)
-        if unread := [i for i, end in ends.items() if isinstance(end, str) and end.strip()]:
-            text = "In {source}, '{path}' counts as empty where it meets text that is cut off or "
-            text += "is no JSON: in {count:,} of the rows, first on {place}."
-            params = {"source": table.source, "count": len(unread), "place": table.place(unread[0])}
-            notes.append(Note("path_meets_text", text, path=name, **params))
-        cells = frames.as_series([None if i in ends else each for i, each in enumerate(values)])
-        table = replace(
-            table.with_series({name: cells}), notes=notes, roots={**table.roots, name: root}
-        )
-    return table
-
-
-def _read(file: File, suffix: str) -> Iterable[LocatedRow]:
-    """Picks the reader by the suffix, or by the first bytes for a misnamed binary format."""
-    if suffix in (".xlsx", ".xlsm") or file.content.startswith(b"PK\x03\x04"):
-        from misjudge.data.readers.xlsx_files import read_xlsx
-
-        return read_xlsx(file)
-    if suffix == ".parquet" or file.content.startswith(b"PAR1\x15"):
-        from misjudge.data.readers.parquet_files import read_parquet
-
-        return read_parquet(file)
-    return read_json(file) if "json" in suffix else read_csv(file)
-
-
 def make_table(
     name: str,
     source: str,
@@ -291,23 +193,17 @@ def _by_column(table: Table) -> Table | None:
         )
     except InputError:
         return None
-    is_filled = pl.repeat(value=False, n=frame.height, eager=True)
+    is_filled = numpy.zeros(frame.height, bool)
     for cells in frame:
         if not is_filled.all():
-            is_filled |= _is_filled(cells.alias(""))
+            is_filled |= series.is_filled(cells)
     if not is_filled.any():
         return None
     table = replace(table, cells=Cells(frame, table.cells.absent))
-    table = table if is_filled.all() else table.take(is_filled.arg_true())
+    table = table if is_filled.all() else table.take(numpy.flatnonzero(is_filled))
     has_key = {name: ~table.cells.lacks(name).to_numpy() for name in frame.columns}
     columns = [name for name, has in has_key.items() if has.any()]
     return replace(table, columns=sorted(columns, key=lambda name: int(has_key[name].argmax())))
-
-
-def _is_filled(cells: pl.Series) -> pl.Series:
-    if cells.dtype == pl.Object:
-        return frames.converted(cells, lambda cell: cell is not None and cell != "")
-    return (cells != "").fill_null(value=False) if cells.dtype == pl.String else cells.is_not_null()
 
 
 def _merge_spellings(rows: Sequence[dict[str, Any]]) -> list[str]:

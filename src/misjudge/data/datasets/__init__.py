@@ -9,7 +9,8 @@ from typing import Any
 from misjudge.core import Note
 from misjudge.data.datasets import humaneval, matched, one_word, quality, xstest
 from misjudge.data.datasets.named_set import NamedSet
-from misjudge.data.tables import Table, make_table, read_table
+from misjudge.data.sources import read_table
+from misjudge.data.tables import Table, make_table
 
 NAMED_SETS = {
     named.name: named

@@ -8,7 +8,7 @@ import polars as pl
 
 from misjudge.core.arrays import Codes, Mask
 from misjudge.core.categorical import combined, first_rows, first_where, running_count
-from misjudge.data import frames, series
+from misjudge.data import series
 from misjudge.data.dataset import slice_columns
 from misjudge.data.importers.fields import Fields
 from misjudge.data.importers.options import DEFAULT_SLICES
@@ -48,7 +48,7 @@ def match_rows(fields: Fields) -> tuple[Table, Codes, Mask]:
 def text_codes(table: Table, *columns: str | None) -> Codes:
     """One code for the rows that have the same text in each of these columns."""
     texts = [table.texts(column) for column in dict.fromkeys(columns) if column]
-    return frames.codes_of(texts)[0] if texts else np.zeros(len(table), np.intp)
+    return series.codes_of(texts)[0] if texts else np.zeros(len(table), np.intp)
 
 
 def _split(keys: Codes, values: pl.Series) -> Codes:
@@ -59,7 +59,7 @@ def _split(keys: Codes, values: pl.Series) -> Codes:
         return keys
     rows = np.flatnonzero(np.bincount(keys, differs)[keys])
     parts = np.zeros_like(keys)
-    parts[rows] = frames.codes_of([values.gather(rows)])[0]
+    parts[rows] = series.codes_of([values.gather(rows)])[0]
     return combined(keys, parts)
 
 
@@ -75,7 +75,7 @@ def _try_columns(table: Table, keys: Codes, fields: Fields) -> list[str]:
     keys, runs = combined(keys[rows]), combined(runs[rows])
 
     def support(column: str) -> int:
-        values = frames.codes_of([table.texts(column).gather(rows)])[0]
+        values = series.codes_of([table.texts(column).gather(rows)])[0]
         of_key, of_judge = (
             np.bincount(own[first_rows(combined(own, values))]) for own in (keys, runs)
         )
@@ -119,7 +119,7 @@ def _with_pair_ids(fields: Fields) -> Table:
 def _side_codes(table: Table, *twins: Sequence[str | None]) -> list[Codes]:
     """For a and for b, codes that are equal where these columns of theirs have the same texts."""
     both = [pl.concat([table.texts(column).alias("") for column in each]) for each in twins]
-    return np.split(frames.codes_of(both)[0], 2)
+    return np.split(series.codes_of(both)[0], 2)
 
 
 def _reversals(fields: Fields, table: Table) -> Mask:
@@ -144,5 +144,5 @@ def _aligned(fields: Fields, table: Table, is_reversed: Mask) -> Table:
     for one, other in (*fields.columns.twins, *lengths):
         if one in of_field and other in of_field:
             for a, b in ((of_field[one], of_field[other]), (of_field[other], of_field[one])):
-                changed[a] = frames.joined_series([table.series(a), table.series(b)]).gather(rows)
+                changed[a] = series.joined_series([table.series(a), table.series(b)]).gather(rows)
     return replace(table.with_series(changed), columns=table.columns)

@@ -12,13 +12,15 @@ import polars as pl
 from misjudge.core.arrays import Codes, Floats, Indices
 from misjudge.core.categorical import Categorical, first_rows, running_count
 from misjudge.core.transcripts import Transcript
-from misjudge.data import frames, series
+from misjudge.data import series
 from misjudge.data.columns import Columns
 from misjudge.data.dataset import cluster_names, field_columns, group_names, read_slices, split_by
 from misjudge.data.importers.case_keys import MODELS
 from misjudge.data.importers.checklists import recorded_items
 from misjudge.data.importers.fields import Fields
+from misjudge.data.importers.numbers import as_numbers
 from misjudge.data.importers.options import DEFAULT_SLICES
+from misjudge.data.json_columns import json_objects
 from misjudge.data.names import ORIGINS, is_label, plain_name, text_fields
 from misjudge.data.tables import Table
 
@@ -63,20 +65,20 @@ class CaseTable:
     @cached_property
     def fields_json(self) -> pl.Series:
         """Each case's fields as a JSON object. It is the one copy of the text that judges share."""
-        return series.json_objects(self.fields)
+        return json_objects(self.fields)
 
 
 def _lengths(fields: Mapping[str, pl.Series], name: str) -> Floats:
     lengths = np.full(len(fields["id"]), np.nan)
     for unit in ("length", "chars"):
         if (cells := fields.get(f"{name}_{unit}")) is not None:
-            lengths = np.where(np.isnan(counts := series.as_numbers(cells)), lengths, counts)
+            lengths = np.where(np.isnan(counts := as_numbers(cells)), lengths, counts)
     if (cells := fields.get(name)) is None:
         return lengths
     if cells.dtype != pl.String:
         counts = np.array(list(map(_length, cells.to_list())), float)
         return np.where(np.isnan(counts), lengths, counts)
-    stripped = cells.str.strip_chars_end(frames.SPACES).str.len_chars()
+    stripped = cells.str.strip_chars_end(series.SPACES).str.len_chars()
     return np.where(series.is_filled(cells), stripped.to_numpy(), lengths)
 
 
@@ -101,9 +103,9 @@ def make_case_table(
     values = field_columns(columns, text_fields(fields.task)) | {"id": ids}
     clusters = _clusters(fields, table, values)
     if items is not None:
-        responses, first = frames.codes_of([items["row"]])
+        responses, first = series.codes_of([items["row"]])
         clusters = clusters.gather(first[responses])
-    codes, first = frames.codes_of([clusters])
+    codes, first = series.codes_of([clusters])
     order = clusters.gather(first).arg_sort().to_numpy()
     names, codes = clusters.gather(first[order]), first_rows(order.astype(np.intp))[codes]
     slices, crossed = read_slices(columns, _slices(columns, fields.options.by))
@@ -121,7 +123,7 @@ def _ids(fields: Fields, table: Table, numbers: Indices) -> pl.Series:
     models += _origins(fields, table)
     parts = [names, *(table.texts(each).replace("", None) for each in models if each)]
     names = pl.select(pl.concat_str(parts, separator="/", ignore_nulls=True)).to_series()
-    codes, first = frames.codes_of([names])
+    codes, first = series.codes_of([names])
     if len(first) == len(names):
         return names
     tries = running_count(codes)

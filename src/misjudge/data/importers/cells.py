@@ -12,9 +12,10 @@ import polars as pl
 from misjudge.core import InputError, Value, Verdict, VerdictKind
 from misjudge.core.arrays import Codes, Floats, Indices, Mask
 from misjudge.core.text import as_text
-from misjudge.data import frames, series
+from misjudge.data import series
 from misjudge.data.importers import orders
 from misjudge.data.importers.log import VerdictCell, cell_value
+from misjudge.data.importers.numbers import as_numbers, plain_numbers
 from misjudge.data.labels import LabelMap, as_number, check_one_type, is_one_of
 from misjudge.data.tables import Table
 
@@ -126,8 +127,8 @@ class CellReader:
         places = np.arange(len(each)) + (np.cumsum(counts)[codes] - np.cumsum(counts[codes]))[each]
         listed = {
             "row": rows[~is_plain][each],
-            "rater": frames.texts(frames.as_series(names)).replace("", None).gather(places),
-            "value": frames.as_series(own_values).gather(places),
+            "rater": series.texts(series.as_series(names)).replace("", None).gather(places),
+            "value": series.as_series(own_values).gather(places),
         }
         parts = [pl.DataFrame(listed), pl.DataFrame({"row": rows[is_plain], "value": values})]
         return joined_votes(parts, self.table.source)
@@ -143,7 +144,7 @@ class CellReader:
                     "Fix it, or rename the column to have it ignored."
                 )
 
-        numbers = series.as_numbers(self.table.series(column).gather(rows))
+        numbers = as_numbers(self.table.series(column).gather(rows))
         self._each_distinct(column, rows[~((numbers >= 0) & (numbers <= most))], read)
         return numbers
 
@@ -159,7 +160,7 @@ class CellReader:
             return np.full(len(rows), np.nan), pl.Series(dtype=pl.Null)
         # It raises InputError if the options don't fit the task.
         named = [as_number(each) for each in (*label_map.words(task), *label_map.missing)]
-        numbers = series.plain_numbers(self.table.series(column).gather(rows))
+        numbers = plain_numbers(self.table.series(column).gather(rows))
         low, high = task.bounds if threshold is None else (-np.inf, np.inf)
         is_plain = (numbers >= low) & (numbers <= high) & ~np.isin(numbers, np.array(named, float))
         values = numbers[is_plain] if threshold is None else numbers[is_plain] >= threshold
@@ -174,7 +175,7 @@ class CellReader:
         models = [self.table.texts(each).gather(rows) for each in self.models if self.task.is_pair]
         # Comparing the cells of a log would take longer than reading them.
         keys = [pl.Series(rows)] if self.is_logged(column) else [cells, *models]
-        codes, first = frames.codes_of(keys)
+        codes, first = series.codes_of(keys)
         distinct = zip(*(each.gather(first).to_list() for each in (cells, *models)), strict=True)
         found = []
         for row, (cell, *names) in zip(rows[first].tolist(), distinct, strict=True):

@@ -13,7 +13,7 @@ from misjudge.core.arrays import Codes
 from misjudge.core.cases import Item
 from misjudge.core.categorical import first_rows, running_count
 from misjudge.core.kinds import KINDS
-from misjudge.data import checklists, frames, series
+from misjudge.data import checklists, series
 from misjudge.data.checklists import LABEL, POINTS
 from misjudge.data.columns import Columns
 from misjudge.data.conversations import parse_list
@@ -31,7 +31,7 @@ def item_fields(log: Log, options: ImportOptions) -> Fields:
     table, kind = log.table, KINDS.get(options.task.task or "")
     finder = ColumnFinder(table, options.named)
     [rubric] = (kind and kind.has_items and finder.find("rubric")) or [""]
-    if not rubric or not frames.converted(table.series(rubric), checklists.is_checklist).any():
+    if not rubric or not series.converted(table.series(rubric), checklists.is_checklist).any():
         return Fields(log, options)
     flat, origins = checklists.item_rows(table, rubric)
     own_id = next(iter(finder.find("id")), None)
@@ -113,6 +113,6 @@ def _responses(columns: Columns, repeated_id: str | None) -> tuple[pl.Series, Co
     codes = text_codes(table, name, *map(columns.of_field.get, ("model", "question", "response")))
     own = table.texts(name).gather(first_rows(codes))
     names = own.zip_with(own != "", pl.Series(np.arange(len(own)) + 1).cast(pl.String))
-    tries = pl.Series(running_count(frames.codes_of([names])[0]))
+    tries = pl.Series(running_count(series.codes_of([names])[0]))
     names = names.zip_with(tries == 1, names + " (" + tries.cast(pl.String) + ")").gather(codes)
-    return names, frames.codes_of([names])[0]
+    return names, series.codes_of([names])[0]

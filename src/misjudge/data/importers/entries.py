@@ -10,12 +10,14 @@ import polars as pl
 from misjudge.core.arrays import Codes, Indices, Mask
 from misjudge.core.categorical import Categorical
 from misjudge.core.text import as_text
-from misjudge.data import frames, series
+from misjudge.data import series
 from misjudge.data.importers import orders
 from misjudge.data.importers.cells import CellReader, read_votes, run_all
 from misjudge.data.importers.fields import Fields
 from misjudge.data.importers.log import cell_value
+from misjudge.data.importers.numbers import as_numbers
 from misjudge.data.importers.orders import Orders
+from misjudge.data.json_columns import json_texts
 from misjudge.data.labels import LabelMap
 from misjudge.data.names import AS_SHOWN
 from misjudge.data.tables import Table
@@ -83,7 +85,7 @@ def _parts(fields: Fields) -> tuple[list[str], list[_Part]]:
     table, label_map = fields.columns.table, _with_defaults(fields.options.verdicts, fields)
     names, judges = list(fields.verdicts), None
     if fields.judge:
-        judges, first = frames.codes_of([texts := table.texts(fields.judge)])
+        judges, first = series.codes_of([texts := table.texts(fields.judge)])
         names = texts.gather(first).to_list()
     of_column = {
         name: np.full(len(table), number) if judges is None else judges
@@ -109,9 +111,7 @@ def _binary_judges(fields: Fields, names: list[str], of_column: dict[str, Codes]
     has_numbers, has_scores = np.zeros((2, len(names)), bool)
     for name, judges in of_column.items():
         cells = fields.columns.table.series(fields.verdicts[name])
-        numbers = series.as_numbers(
-            frames.converted(cells, cell_value) if fields.log.family else cells
-        )
+        numbers = as_numbers(series.converted(cells, cell_value) if fields.log.family else cells)
         has_numbers[judges[~np.isnan(numbers)]] = True
         has_scores[judges[~np.isnan(numbers) & (numbers != 0) & (numbers != 1)]] = True
     is_binary = has_numbers & ~has_scores & bool(len(names) > 1 or fields.log.family)
@@ -165,11 +165,11 @@ def _read_part(reader: CellReader, fields: Fields, names: list[str], part: _Part
 def _with_replies(verdicts: pl.DataFrame, cells: pl.Series) -> pl.DataFrame:
     """A missing verdict is unparsed if its reply says anything, and otherwise an error."""
     has_reply = pl.Series(series.is_filled(cells))
-    replies = cells if cells.dtype == pl.String else frames.converted(cells, as_text)
-    failure = pl.when(frames.texts(cells) == "").then(pl.lit("error")).otherwise(pl.lit("unparsed"))
+    replies = cells if cells.dtype == pl.String else series.converted(cells, as_text)
+    failure = pl.when(series.texts(cells) == "").then(pl.lit("error")).otherwise(pl.lit("unparsed"))
     has_failed = pl.col("failure").is_not_null()
     return verdicts.with_columns(
-        reply=pl.when(has_reply).then(frames.json_texts(replies)).otherwise("reply"),
+        reply=pl.when(has_reply).then(json_texts(replies)).otherwise("reply"),
         failure=pl.when(has_failed & has_reply).then(failure).otherwise("failure"),
     )
 

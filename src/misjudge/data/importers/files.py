@@ -14,7 +14,7 @@ import polars as pl
 
 from misjudge.core import InputError, Note
 from misjudge.core.text import as_text, distinct_names, listing, plain_value
-from misjudge.data import frames
+from misjudge.data import series
 from misjudge.data.columns import column_named
 from misjudge.data.importers import pooling, signs
 from misjudge.data.importers.formats import read_logs
@@ -26,7 +26,8 @@ from misjudge.data.importers.options import ImportOptions
 from misjudge.data.importers.sheet_design import is_sheet
 from misjudge.data.labels import is_one_of
 from misjudge.data.names import OF_LABELS, ORIGINS, SYNONYMS, plain_name
-from misjudge.data.tables import Table, read_table, stacked, with_paths
+from misjudge.data.sources import read_table, with_paths
+from misjudge.data.tables import Table, stacked
 
 _MOST_NAMES = 3
 _LABEL_FIELDS = ("id", "label", "rater")
@@ -248,7 +249,7 @@ def _split_by_grader(log: Log) -> Log:
     table, judges, added = log.table, list[str](), dict[str, pl.Series]()
     for judge in log.judges:
         cells = table.series(judge)
-        graders = frames.converted(cells, lambda c: c.grader if isinstance(c, VerdictCell) else "")
+        graders = series.converted(cells, lambda c: c.grader if isinstance(c, VerdictCell) else "")
         names = graders.filter(graders != "").unique().sort()
         own = {
             f"{judge} ({name})": cells.gather(

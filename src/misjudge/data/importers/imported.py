@@ -13,7 +13,7 @@ from misjudge.core.arrays import Codes, Floats, Indices, Mask
 from misjudge.core.cases import Item
 from misjudge.core.categorical import Categorical, combined, first_rows
 from misjudge.core.trial_table import RunKey, TrialTable
-from misjudge.data import frames
+from misjudge.data import series
 from misjudge.data.columns import Columns
 from misjudge.data.importers.case_table import CaseTable
 from misjudge.data.importers.cells import joined_votes
@@ -132,7 +132,7 @@ class Imported:
 
     def cases(self, rows: Iterable[int]) -> list[Case]:
         """A Case for each of these indices. A million of them would take gigabytes."""
-        table, chosen = self.case_table, frames.as_indices(rows)
+        table, chosen = self.case_table, series.as_indices(rows)
         columns = [each.gather(chosen) for each in (self._labels, *table.fields.values())]
         clusters = table.cluster_names.gather(table.clusters[chosen])
         cells = zip(*(each.to_list() for each in (clusters, *columns)), strict=True)
@@ -175,7 +175,7 @@ class Imported:
         cases, values = self.votes["case"].to_numpy(), self.votes["value"]
         if values.dtype == pl.Float64:
             return pl.Series(_means(values.to_numpy(), cases, len(self)), nan_to_null=True)
-        alike = combined(cases, frames.codes_of([values])[0])
+        alike = combined(cases, series.codes_of([values])[0])
         counts, first, most = np.bincount(alike), first_rows(alike), np.zeros(len(self), np.intp)
         np.maximum.at(most, cases[first], counts)
         winners, places = first[counts == most[cases[first]]], np.full(len(self), -1)
@@ -308,7 +308,7 @@ def _objects(values: pl.Series) -> np.ndarray:
     """Equal values share one Python object."""
     if values.dtype == pl.Float64:
         return np.array(values.to_list(), object)
-    codes, first = frames.codes_of([values])
+    codes, first = series.codes_of([values])
     return np.array(values.gather(first).to_list(), object)[codes]
 
 

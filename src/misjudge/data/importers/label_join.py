@@ -11,7 +11,7 @@ from misjudge.core import InputError, Note
 from misjudge.core.arrays import Codes, Indices, Mask
 from misjudge.core.categorical import first_rows
 from misjudge.core.text import plain_value
-from misjudge.data import frames
+from misjudge.data import series
 from misjudge.data.importers.case_keys import MODELS
 from misjudge.data.importers.fields import ColumnFinder
 from misjudge.data.importers.imported import Imported
@@ -123,8 +123,8 @@ class LabelJoin:
         keys = [pl.concat([named["id"], self._ids.gather(rows)])]
         for own, other in columns.items():
             both = self._cases.texts(other).gather(cases), self._table.texts(own).gather(rows)
-            keys.append(frames.converted(pl.concat(both), plain_value))
-        codes, _ = frames.codes_of(keys)
+            keys.append(series.converted(pl.concat(both), plain_value))
+        codes, _ = series.codes_of(keys)
         wanted = codes[len(cases) :]
         counts = np.bincount(codes[: len(cases)], minlength=codes.max() + 1)[wanted]
         return cases[np.where(counts > 0, first_rows(codes)[wanted], 0)], counts

@@ -11,7 +11,7 @@ from misjudge.core import InputError
 from misjudge.core.arrays import Codes, Floats, Indices, Mask
 from misjudge.core.categorical import combined, first_rows, first_where, rows_of_each, running_count
 from misjudge.core.trial_table import Line, TrialTable
-from misjudge.data import frames, series
+from misjudge.data import series
 from misjudge.data.importers import orders
 from misjudge.data.importers.case_keys import match_rows, text_codes
 from misjudge.data.importers.case_table import make_case_table
@@ -160,10 +160,10 @@ def _in_one_order(groups: _Groups, votes: pl.DataFrame) -> pl.DataFrame:
 
 def _merged_votes(groups: _Groups, votes: pl.DataFrame) -> pl.DataFrame:
     fields, rows = groups.fields, votes["row"].to_numpy()
-    voters = combined(groups.codes[rows], frames.codes_of([votes["rater"]])[0])
+    voters = combined(groups.codes[rows], series.codes_of([votes["rater"]])[0])
     if voters.max(initial=-1) + 1 == len(voters):
         return votes
-    is_repeat = running_count(combined(voters, frames.codes_of([votes["value"]])[0])) > 1
+    is_repeat = running_count(combined(voters, series.codes_of([votes["value"]])[0])) > 1
     if not fields.rater and len(differing := rows[~is_repeat & (running_count(voters) > 1)]):
         advice = " If they are two raters' labels, name the raters with --map rater=COLUMN."
         raise groups.conflict(differing[0], "its label", advice)

@@ -10,7 +10,7 @@ import polars as pl
 from misjudge.core import Verdict
 from misjudge.core.arrays import Codes, Floats, Mask
 from misjudge.core.trial_table import json_text
-from misjudge.data import frames
+from misjudge.data import series
 from misjudge.data.importers.log import VerdictCell
 
 NUMBERS = ("probability", "score", "confidence", "strength")
@@ -42,7 +42,7 @@ def as_frame(rows: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
         swapped += [row["swapped"]] if "swapped" in row else []
     cells = {key: [row.get(key) for row in (*own, *swapped)] for key in _COLUMNS}
     cells |= {key: [None if n is None else float(n) for n in cells[key]] for key in NUMBERS}
-    return pl.DataFrame({key: frames.as_series(values) for key, values in cells.items()})
+    return pl.DataFrame({key: series.as_series(values) for key, values in cells.items()})
 
 
 def of_values(values: pl.Series, scores: Floats | None) -> pl.DataFrame:

@@ -18,7 +18,7 @@ from misjudge.core import InputError
 from misjudge.core.arrays import Codes
 from misjudge.core.categorical import Categorical
 from misjudge.core.text import as_text, stable_hash
-from misjudge.data import frames
+from misjudge.data import series
 from misjudge.data.dataset import slice_columns
 from misjudge.data.importers.imported import Imported
 from misjudge.data.names import TEXT_FIELDS
@@ -109,7 +109,7 @@ def coded_strata(data: Imported, judge: str) -> Categorical[str]:
         return Categorical.zip(*sides).map(lambda pair: " and ".join(sorted(pair))).sorted()
     if not (task.is_binary or task.is_numeric or task.is_pair):
         judged = data.judged[judge]
-        own, first = frames.codes_of([values := judged.orders.column("value")])
+        own, first = series.codes_of([values := judged.orders.column("value")])
         names = [NO_VERDICT if v is None else task.in_words(v) for v in values.gather(first)]
         codes = np.full(len(data), len(names))
         codes[judged.cases] = own

@@ -16,7 +16,7 @@ import scipy
 from misjudge.core import InputError, Note, Value
 from misjudge.core.arrays import Mask
 from misjudge.core.text import listing, plain_value
-from misjudge.data import frames
+from misjudge.data import series
 from misjudge.data.importers import pooling
 from misjudge.data.importers.imported import Imported
 from misjudge.data.importers.log import cell_value
@@ -122,7 +122,7 @@ def _unread_swaps(data: Imported) -> Iterator[Note]:
 
 def _cells(table: Table, column: str) -> list[Any]:
     """The distinct cells near the top of a column."""
-    return frames.distinct(table.series(column).drop_nulls().head(_MOST_CELLS)).cells
+    return series.distinct(table.series(column).drop_nulls().head(_MOST_CELLS)).cells
 
 
 def _values(data: Imported, column: str, label_map: LabelMap) -> set[Value | None]:

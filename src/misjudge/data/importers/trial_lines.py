@@ -9,9 +9,10 @@ from misjudge.core import VerdictKind
 from misjudge.core.arrays import Codes, Floats
 from misjudge.core.trial_table import TrialTable
 from misjudge.core.trials import ORIGINAL, SWAPPED
-from misjudge.data import frames
+from misjudge.data import series
 from misjudge.data.importers.case_table import CaseTable
 from misjudge.data.importers.orders import NUMBERS, Orders, at
+from misjudge.data.json_columns import json_texts
 
 # A key in the details of a pair's trial: the verdict of both orders together.
 BOTH_ORDERS = "both_orders"
@@ -30,10 +31,10 @@ def case_columns(
     weights: Floats | None,
 ) -> pl.DataFrame:
     """The keys that each case has, whoever judged it. `name` is the domain of one that has none."""
-    label = _json_texts(labels)
-    frame = pl.DataFrame({"case": frames.json_texts(cases.ids), "fields": cases.fields_json})
+    label = json_texts(labels)
+    frame = pl.DataFrame({"case": json_texts(cases.ids), "fields": cases.fields_json})
     columns: dict[str, pl.Series | pl.Expr] = {
-        "cluster": frames.json_texts(cases.cluster_names).gather(cases.clusters),
+        "cluster": json_texts(cases.cluster_names).gather(cases.clusters),
         "label": label.fill_null("null"),
     }
     # A response that is scored can be labelled yes or no, and that label names no score.
@@ -43,30 +44,22 @@ def case_columns(
             "expected_from": pl.when(label.is_not_null()).then(pl.lit('"label"')),
         }
     domains = cases.domains
-    names = frames.as_series([each or name for each in domains.levels] if domains else [name])
-    domain = frames.json_texts(names)
+    names = series.as_series([each or name for each in domains.levels] if domains else [name])
+    domain = json_texts(names)
     columns["domain"] = domain.gather(domains.codes) if domains else pl.lit(domain[0])
     if len(several := votes.filter(pl.col("case").is_duplicated())):
         columns["votes"] = _listed_votes(several, len(frame))
     if weights is not None:
-        columns["weight"] = _json_texts(pl.Series(weights, nan_to_null=True))
+        columns["weight"] = json_texts(pl.Series(weights, nan_to_null=True))
     if (items := cases.items) is not None:
-        row, points = frames.json_texts(items["row"]), frames.texts(items["points"])
+        row, points = json_texts(items["row"]), series.texts(items["points"])
         count = items["count"].cast(pl.String)
         columns["item"] = '{"row": ' + row + ', "points": ' + points + ', "count": ' + count + "}"
     return frame.with_columns(**columns)
 
 
-def _json_texts(values: pl.Series) -> pl.Series:
-    """For a column with few distinct values, or with numbers."""
-    if values.dtype != pl.String:
-        return frames.json_texts(values)
-    distinct = values.drop_nulls().unique()
-    return values.replace(distinct, frames.json_texts(distinct))
-
-
 def _listed_votes(votes: pl.DataFrame, count: int) -> pl.Series:
-    texts = "[" + _json_texts(votes["rater"]) + ", " + _json_texts(votes["value"]) + "]"
+    texts = "[" + json_texts(votes["rater"]) + ", " + json_texts(votes["value"]) + "]"
     by_case = votes.select("case", text=texts).group_by("case").agg("text")
     places = np.full(count, -1)
     places[by_case["case"].to_numpy()] = np.arange(len(by_case))
@@ -84,7 +77,7 @@ def judge_lines(
     if (details := _details(orders)).count():
         unedited["details"] = details
     if items is not None:
-        unedited["total"] = _json_texts(_totals(items[cases], orders.column("value")))
+        unedited["total"] = json_texts(_totals(items[cases], orders.column("value")))
     parts = [TrialTable(own.with_columns(**unedited)).with_values(**ORIGINAL._asdict(), **run)]
     if len(both):
         swaps = own.select(key for key in _OF_BOTH if key in own)
@@ -103,23 +96,26 @@ def _details(orders: Orders) -> pl.Series:
     details, has_both = orders.column("details"), pl.Series(orders.swapped >= 0)
     if not has_both.any():
         return details
-    codes, first = frames.codes_of([details, has_both, values := orders.values()])
+    codes, first = series.codes_of([details, has_both, values := orders.values()])
     own = details.gather(first).cast(pl.String)
-    start = f'{{"{BOTH_ORDERS}": ' + frames.json_texts(values.gather(first)).fill_null("null")
+    start = f'{{"{BOTH_ORDERS}": ' + json_texts(values.gather(first)).fill_null("null")
     whole = start + (", " + own.str.slice(1)).fill_null("}")
     return whole.zip_with(has_both.gather(first), own).gather(codes)
 
 
 def _verdict_columns(verdicts: pl.DataFrame, rows: Codes) -> dict[str, pl.Series]:
     """The keys of these verdicts, without those that all of them lack or have as `_USUAL`."""
-    columns = {"verdict": _json_texts(at(verdicts["value"], rows)).fill_null("null")}
+    # Most files have only a few distinct verdicts, which are then encoded once.
+    values, is_few = verdicts["value"], len(verdicts) < len(rows)
+    said = at(json_texts(values), rows) if is_few else json_texts(at(values, rows))
+    columns = {"verdict": said.fill_null("null")}
     if (failures := at(verdicts["failure"], rows)).count():
-        columns["outcome"] = _json_texts(failures.fill_null("ok"))
+        columns["outcome"] = json_texts(failures.fill_null("ok"))
     if (replies := at(verdicts["reply"], rows)).count():
         columns["reply"] = replies.fill_null('""')
     for key in (*NUMBERS, "reason"):
         if (cells := at(verdicts[key], rows)).count():
-            columns[key] = _json_texts(cells) if key in NUMBERS else cells
+            columns[key] = json_texts(cells) if key in NUMBERS else cells
     return columns
 
 

@@ -12,10 +12,11 @@ import polars as pl
 
 from misjudge.core import limits
 from misjudge.core.arrays import Indices
-from misjudge.data.frames import SPACES, Cells
+from misjudge.data.frames import Cells
 from misjudge.data.names import plain_name
 from misjudge.data.readers import base
 from misjudge.data.readers.base import Columnar, File
+from misjudge.data.series import SPACES
 
 _QUOTE, _LINE_END, _RETURN = b'"\n\r'
 

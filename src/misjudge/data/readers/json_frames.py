@@ -13,10 +13,11 @@ import numpy as np
 import polars as pl
 
 from misjudge.core import limits
-from misjudge.data import frames
-from misjudge.data.frames import DTYPES, Cells
+from misjudge.data import frames, series
+from misjudge.data.frames import Cells
 from misjudge.data.names import plain_name
 from misjudge.data.readers.base import Columnar, places_of
+from misjudge.data.series import DTYPES
 
 _PAIR = "[dD][89abAB][0-9a-fA-F]{2}\\\\u[dD][c-fC-F][0-9a-fA-F]{2}"
 _NO_SURROGATE = "(?:[0-9a-cefA-CEF][0-9a-fA-F]|[dD][0-7])[0-9a-fA-F]{2}"
@@ -100,7 +101,7 @@ class _Layout:
                 columns[key] = typed[key]
             else:
                 written = lines.str.extract(self._member(key, group="") + "[,}]")
-                columns[key] = frames.converted(written, lambda text: json.loads(text or "null"))
+                columns[key] = series.converted(written, lambda text: json.loads(text or "null"))
             if columns[key].has_nulls():
                 absent[key] = ~lines.str.contains(f'"{key}":', literal=True)
         return Cells(pl.DataFrame(columns), {k: each for k, each in absent.items() if each.any()})

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from misjudge.core import InputError
-from misjudge.data.frames import as_series
 from misjudge.data.readers import base
 from misjudge.data.readers.base import LocatedRow
+from misjudge.data.series import as_series
 
 
 def read_in_memory(data: Any) -> Iterable[LocatedRow]:

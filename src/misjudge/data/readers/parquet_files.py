@@ -9,9 +9,9 @@ from typing import Any
 import polars
 
 from misjudge.core import InputError, limits
-from misjudge.data.frames import as_series, converted
 from misjudge.data.readers import base
 from misjudge.data.readers.decoding import too_large
+from misjudge.data.series import as_series, converted
 
 # The size of a number as a Python object in a list.
 _BYTES_OF_A_NUMBER = 32

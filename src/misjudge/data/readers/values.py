@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from misjudge.core import InputError, limits
-from misjudge.data import frames
+from misjudge.data import series
 from misjudge.data.readers.base import ErrorCell
 
 _PLAIN_TYPES = frozenset((bool, int, type(None)))
@@ -30,10 +30,10 @@ def plain_column(cells: pl.Series) -> pl.Series:
         cells = cells.cast(pl.Float64).fill_nan(None)
         is_short = (cells.cast(pl.Float32).cast(pl.Float64) == cells).fill_null(value=False)
         rest = cells.zip_with(is_short, cells.clear(len(cells)))
-        return frames.converted(rest, plain_cell).cast(pl.Float64).zip_with(is_short, cells)
+        return series.converted(rest, plain_cell).cast(pl.Float64).zip_with(is_short, cells)
     if cells.dtype == pl.Object:
-        return frames.converted(cells, plain_cell)
-    return frames.as_series(list(map(plain_cell, cells.to_list())))
+        return series.converted(cells, plain_cell)
+    return series.as_series(list(map(plain_cell, cells.to_list())))
 
 
 def plain_cell(value: Any, depth: int = 0) -> Any:

@@ -23,7 +23,8 @@ from misjudge.data.importers.formats.trials import find_trials, read_audit
 from misjudge.data.importers.log import Log
 from misjudge.data.importers.options import ImportOptions
 from misjudge.data.readers.decoding import read_text
-from misjudge.data.tables import Table, read_table
+from misjudge.data.sources import read_table
+from misjudge.data.tables import Table
 
 _KEYS_OF_LOGS = ('"eval"', '"testIdx"', '"evalId"')
 
