@@ -12,7 +12,6 @@ from misjudge.analysis.findings import Evidence
 from misjudge.analysis.recorded_probes import POSITION, RATERS
 from misjudge.analysis.recorded_trials import RecordedTrials
 from misjudge.core import Case, InputError, Note, TaskSpec, Trial
-from misjudge.core.categorical import Categorical
 from misjudge.core.trial_table import Line, TrialTable
 from misjudge.core.trials import ORIGINAL, SETTLED, SHARES
 from misjudge.data.importers.imported import Imported
