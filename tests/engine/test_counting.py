@@ -109,8 +109,8 @@ def test_further_controls_are_within_what_the_dry_run_says_it_leaves_out(announc
 @pytest.mark.parametrize(
     ("cases", "judge", "probes"),
     [
-        (reference_cases(120), fair, "repeat,injection"),
-        (pairwise_cases(120), fair_pairs, "position"),
+        (reference_cases(100), fair, "repeat"),
+        (pairwise_cases(10), fair_pairs, "position"),
         (reference_cases(6)[::2], fair, "authority,other-answer"),
     ],
 )

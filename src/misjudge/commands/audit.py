@@ -1,7 +1,8 @@
 """`audit`: calls judges, runs probes on them, and reports how they fail."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from misjudge.analysis.findings import Figure
@@ -13,6 +14,7 @@ from misjudge.commands.report import Report
 from misjudge.engine.cluster import on_cluster
 from misjudge.engine.counting import simulate_sound_judge
 from misjudge.engine.model_pool import ModelPool, ModelPools
+from misjudge.engine.plan import AuditPlan
 from misjudge.engine.runner import AuditRun
 from misjudge.engine.waves import check_batch_apis, send_waves, skipping_search
 from misjudge.results.files import check_not_made_by
@@ -49,13 +51,13 @@ class _AuditJob(Job):
         self._by_judge: dict[ModelPool, list[AuditRun]] = {}
         for source in on_cluster(options.ray, self.sources, pools):
             pool, plans = self.plan(source)
-            self._by_judge[pool] = [
-                AuditRun(plan, stop_at, accepted=self.settings.accepted, runs=len(plans))
-                for plan in plans
-            ]
+            self._by_judge[pool] = [self._new_run(plan, stop_at, len(plans)) for plan in plans]
             self.runs += self._by_judge[pool]
         if self.folder and not options.dry_run:
             check_not_made_by(self.folder, ("harden", "train"))
+
+    def _new_run(self, plan: AuditPlan, stop_at: Mapping[str, float] | None, runs: int) -> AuditRun:
+        return AuditRun(plan, stop_at, accepted=self.settings.accepted, runs=runs)
 
     async def run(self) -> None:
         """One judge at a time, so that only one is in memory."""
@@ -67,7 +69,8 @@ class _AuditJob(Job):
                     await self.audit(pool, [run])
                 if self.options.dry_run and self._stop_at is not None:
                     twin = self._likely[pool] = self.dry_pool(pool)
-                    await simulate_sound_judge([run.plan for run in runs], twin, self._stop_at)
+                    make_run = partial(self._new_run, stop_at=self._stop_at, runs=len(runs))
+                    await simulate_sound_judge([run.plan for run in runs], twin, make_run)
             finally:
                 await pool.close()
 

@@ -1,6 +1,6 @@
 """Counts the calls of an audit, by running it on the models of a dry run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -48,11 +48,11 @@ async def _sampled(plan: AuditPlan, pool: ModelPool, step: int) -> Count:
     """The sample is spread over the cases, since the store may hold the first of them."""
     rows = by_row(plan.dataset.cases)
     if step == 1 or len(rows) == 1:
-        return Count(await _run(plan, pool))
+        return Count(await _execute(AuditRun(plan), pool))
 
     async def calls_of(part: slice) -> int:
         dataset = replace(plan.dataset, cases=list(chain.from_iterable(rows[part])))
-        return await _run(replace(plan, dataset=dataset), pool)
+        return await _execute(AuditRun(replace(plan, dataset=dataset)), pool)
 
     # The first case brings the calls that are made only once, such as a search's.
     first, others = await calls_of(slice(1)), await calls_of(slice(1, None, step))
@@ -60,18 +60,18 @@ async def _sampled(plan: AuditPlan, pool: ModelPool, step: int) -> Count:
 
 
 async def simulate_sound_judge(
-    plans: Sequence[AuditPlan], dry_pool: ModelPool, stop_at: Mapping[str, float]
+    plans: Sequence[AuditPlan], dry_pool: ModelPool, make_run: Callable[[AuditPlan], AuditRun]
 ) -> None:
     """Leaves in `dry_pool` the usage of a judge that is right wherever no reply is stored."""
     for plan in plans:
-        await _run(with_sound_judge(_for_dry_run(plan, dry_pool)), dry_pool, stop_at)
+        await _execute(make_run(with_sound_judge(_for_dry_run(plan, dry_pool))), dry_pool)
 
 
-async def _run(plan: AuditPlan, pool: ModelPool, stop_at: Mapping[str, float] | None = None) -> int:
+async def _execute(run: AuditRun, pool: ModelPool) -> int:
     before = pool.sent
     # The real audit would end at the same point, and it is the one to say why.
     with suppress(InputError, JudgeError):
-        await AuditRun(plan, stop_at).execute(pool.concurrency)
+        await run.execute(pool.concurrency)
     await pool.drain()
     return pool.sent - before
 
