@@ -3,8 +3,8 @@
 import asyncio
 import os
 import threading
-from collections.abc import Coroutine
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -54,11 +54,29 @@ async def on_lasting_loop(coroutine: Coroutine[Any, Any, T]) -> T:
 def _lasting_loop() -> asyncio.AbstractEventLoop:
     if (process := os.getpid()) not in _lasting_loops:
         loop = asyncio.new_event_loop()
+        loop.set_default_executor(_ThreadForEach())
         if _lasting_loops.setdefault(process, loop) is loop:
             threading.Thread(target=_serve, args=(loop,), name="misjudge", daemon=True).start()
         else:
             loop.close()
     return _lasting_loops[process]
+
+
+class _ThreadForEach(ThreadPoolExecutor):
+    """For `asyncio.to_thread`. A call that hangs neither fills a pool nor holds up the exit."""
+
+    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        done: Future[T] = Future()
+        done.set_running_or_notify_cancel()
+
+        def work() -> None:
+            try:
+                done.set_result(fn(*args, **kwargs))
+            except BaseException as error:
+                done.set_exception(error)
+
+        threading.Thread(target=work, name="misjudge", daemon=True).start()
+        return done
 
 
 def _serve(loop: asyncio.AbstractEventLoop) -> None:
