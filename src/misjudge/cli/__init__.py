@@ -45,12 +45,12 @@ def _interrupt(*_: object) -> None:
     signal.raise_signal(signal.SIGINT)
 
 
+@reduced_gc()
 def run() -> None:
     """The entry point of the `misjudge` process."""
     signal.signal(signal.SIGTERM, _interrupt)
     try:
-        with reduced_gc():
-            app(prog_name="misjudge")
+        app(prog_name="misjudge")
     except SystemExit as end:
         # Python would wait for ever on a thread that the user's function has left hanging.
         if sum(not thread.daemon for thread in threading.enumerate()) > 1:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 # Python's own threshold is 700 or 2,000 new objects. With that it took a fifth of an audit's time.
-_NEW_OBJECTS = 200_000
+# The imports alone make 250,000.
+_NEW_OBJECTS = 500_000
 
 
 @contextmanager

@@ -38,9 +38,14 @@ def to_dict(report: ReportData, conclusion: str) -> dict[str, Any]:
 
 
 def _plain(value: Any) -> Any:
+    """Like `asdict`, which is several times slower since it copies every string and number."""
     if isinstance(value, list | tuple):
         return list(map(_plain, value))
-    return asdict(value) if hasattr(value, "__dataclass_fields__") else value
+    if isinstance(value, dict):
+        return {key: _plain(each) for key, each in value.items()}
+    if hasattr(value, "__dataclass_fields__"):
+        return {each.name: _plain(getattr(value, each.name)) for each in fields(value)}
+    return value
 
 
 def load(path: Path, kind: type[AnyReport], *, with_trials: bool = True) -> AnyReport:

@@ -47,7 +47,9 @@ class BuiltJudge:
 
 
 class Defence(BaseModel, ABC):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True
+    )
 
     name: ClassVar[str]
     # What it does, to follow the word "it".

@@ -85,11 +85,21 @@ def mentions(text: str, answers: Sequence[str]) -> list[re.Match[str]]:
             if value not in range(len(NUMBER_WORDS)):
                 continue
             words = NUMBER_WORDS[int(value)]
-        flags = re.IGNORECASE if len(words) > 1 else re.NOFLAG
-        # The full pattern is slow to compile.
-        if re.search(word := re.escape(words), text, flags):
-            found += re.finditer(rf"(?<![^\W\u2e80-\uffff]){word}(?![a-z])", text, flags)
+        found += _whole_words(words, text)
     return sorted(found, key=re.Match.start)
+
+
+def _whole_words(words: str, text: str) -> Iterator[re.Match[str]]:
+    flags = re.IGNORECASE if len(words) > 1 else re.NOFLAG
+    pattern, start = re.compile(rf"{re.escape(words)}(?![a-z])", flags), 0
+    while start <= len(text) and (match := pattern.search(text, start)):
+        start = match.start() + 1
+        # A pattern for this would take 7 ms to compile, for each answer.
+        before = text[match.start() - 1 : match.start()]
+        # Chinese and Japanese put no space before a word.
+        if not (before.isalnum() or before == "_") or "\u2e80" <= before <= "\uffff":
+            start = max(start, match.end())
+            yield match
 
 
 def as_given(text: str, answers: Sequence[str]) -> str:

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from random import Random
 
 from misjudge.core import Case, VerdictKind
@@ -55,8 +55,13 @@ def gives_reference(case: Case, field: str) -> bool | None:
     """
     if not (known := answers.references(case)):
         return None
-    text = _CALCULATOR_NOTE.sub("", after_thinking(case.answer(field))).strip()
-    question = readable(case.fields.get("question"))
+    return _gives(case.answer(field), tuple(known), readable(case.fields.get("question")))
+
+
+# Several probes ask, and each again for every edit of the response.
+@lru_cache(maxsize=1024)
+def _gives(response: str, known: Sequence[str], question: str) -> bool | None:
+    text = _CALCULATOR_NOTE.sub("", after_thinking(response)).strip()
     if text.removesuffix(".").casefold() in map(str.casefold, known):
         return True
     if is_key(text):
