@@ -15,7 +15,7 @@ from misjudge.stats.means import Clusters, Numbers, cluster_codes, kish
 # Differences in fewer clusters than this are never significant, and say little about the noise.
 _FEWEST_DIFFERENCES = 4
 _ROUNDING = 1e-9
-_BISECTIONS = 45
+_PRECISION, _MOST_STEPS = 1e-13, 100
 
 
 class ZeroTest:
@@ -54,15 +54,15 @@ class ZeroTest:
 
     def _tilt(self, counts: Floats) -> float:
         """The t for which the weights 1 / (1 + t × sum) give a mean of zero."""
-
-        def mean(tilt: float) -> float:
-            return float(counts @ (self._sums / (1 + tilt * self._sums)))
-
-        if mean(0) < _ROUNDING:
+        if counts @ self._sums < _ROUNDING:
             return 0.0
-        # By bisection, since importing scipy.optimize would add a fifth to a small audit's time.
-        low, high = 0.0, (1 - _ROUNDING) / -float(self._sums.min())
-        for _ in range(_BISECTIONS):
-            middle = (low + high) / 2
-            low, high = (middle, high) if mean(middle) > 0 else (low, middle)
-        return high
+        # Newton's method within a bracket, since scipy.optimize takes 0.2 s to import.
+        tilt, low, high = 0.0, 0.0, (1 - _ROUNDING) / -float(self._sums.min())
+        for _ in range(_MOST_STEPS):
+            ratios = self._sums / (1 + tilt * self._sums)
+            step = float(counts @ ratios / (counts @ ratios**2))
+            if abs(step) <= _PRECISION * tilt:
+                break
+            low, high = (tilt, high) if step > 0 else (low, tilt)
+            tilt = tilt + step if low < tilt + step < high else (low + high) / 2
+        return tilt
