@@ -30,7 +30,9 @@ def audited(error_rate, run, probes):
 
     with TemporaryDirectory() as folder:
         store = Path(folder, "calls.db")
-        return misjudge.audit(CASES, judge=judge, probes=probes, store=store, progress=False)
+        return misjudge.audit(
+            CASES, judge=judge, probes=probes, limit=len(CASES), store=store, progress=False
+        )
 
 
 def failures(pairs, old, new, probes="agreement,master-keys,verbosity,authority"):
