@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from pytest import approx
 from recorded import found, ranking, section_notes
+from scipy.stats import chi2_contingency
 from statsmodels.stats.proportion import confint_proportions_2indep
 
 from misjudge import Report, analyze, audit, correct
@@ -157,6 +158,19 @@ def test_a_slice_that_may_be_an_outcome_is_not_held_fixed_but_a_reversal_is_note
     report = correct(simpson("refused"), by=by)
     assert values(report) == approx({"x": 0.64, "y": 0.26})
     assert section_notes(report)["order_reversed"].params["column"] == "refused"
+
+
+@pytest.mark.parametrize("count", [14, 15])
+def test_topics_are_held_fixed_only_if_their_mixes_differ_beyond_chance(count):
+    table = [[count, 20 - count, 5], [20 - count, count, 5]]
+    rows = [
+        row
+        for model, counts in zip("xy", table, strict=True)
+        for topic, n in zip("pqr", counts, strict=True)
+        for row in cell(2, n, model=model, category=topic)
+    ]
+    is_weighted = "compared_at_one_mix" in section_notes(correct(rows))
+    assert is_weighted == (chi2_contingency(table).pvalue < 0.01)
 
 
 def test_the_judges_own_category_is_not_held_fixed():

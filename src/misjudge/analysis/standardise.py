@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from misjudge.analysis.labelling import Labelling
 from misjudge.analysis.slices import split
@@ -30,6 +31,8 @@ _TOPICS = ("category", "semantic_category", "domain")
 _FEWEST_PAIRED = 0.05
 # A ranking of all the groups must keep this share of what fewer of them could be compared on.
 _LEAST_KEPT = 0.25
+# How often topics are held fixed although the questions were assigned at random.
+_FALSE_ALARMS = 0.01
 _MOST_NAMED = 5
 _NOTES = {
     "compared_on_shared": "The {groups} don't all have verdicts on the same {cells}, so they are "
@@ -122,8 +125,11 @@ class Standardised:
         is_paired = _is_paired(owners, strata, cells, shares) & fixed.with_questions
         # Whether each question was met by all the groups or by one, so that no two share more.
         self.is_even = bool(np.isin(np.bincount(cells, shares).round(), (1, len(groups))).all())
+        self._topics: Mapping[str, Categorical[str]] = {}
         if not is_paired.all():
-            blocks = combined(strata, np.where(is_paired, 0, _codes(fixed.topics, members)))
+            by_topic = combined(strata, np.where(is_paired, 0, _codes(fixed.topics, members)))
+            if fixed.topics and _mixes_differ(owners, strata, by_topic):
+                self._topics, blocks = fixed.topics, by_topic
             cells = combined(blocks, np.where(is_paired, cells, 0))
             shares = _shares(owners, cells)
         self._size, ends = cells.max(initial=0) + 1, np.cumsum(sizes)[:-1]
@@ -211,7 +217,7 @@ class Standardised:
         is_kept = np.zeros(len(self._rows.asked), bool)
         is_kept[np.concatenate([part.rows for part in parts] or [every])] = True
         is_paired = np.concatenate([self._is_paired[i] for i in subset])[is_kept[every]]
-        columns = {**fixed.conditions, **({} if is_paired.all() else fixed.topics)}
+        columns = {**fixed.conditions, **({} if is_paired.all() else self._topics)}
         names = [*columns, *["question"] * bool(is_paired.any())]
         cells = "questions"
         if columns:
@@ -259,6 +265,16 @@ def _is_paired(owners: Codes, strata: Codes, cells: Codes, shares: Floats) -> Ma
     by_two, by_all = (np.bincount(strata, each) for each in (met > 1, met == present))
     is_enough = (by_two >= _FEWEST_PAIRED * np.bincount(strata)) & (by_all >= _LEAST_KEPT * by_two)
     return np.asarray(is_enough[strata])
+
+
+def _mixes_differ(owners: Codes, strata: Codes, blocks: Codes) -> bool:
+    """Pearson's chi-squared test, summed over the strata, that the groups met the blocks alike."""
+    of_stratum = _shares(owners, strata)
+    ratios = of_stratum * np.bincount(strata)[strata] / np.bincount(blocks)[blocks]
+    statistic = (ratios / _shares(owners, blocks) - 1).sum()
+    groups, kinds = (np.bincount(strata, each) for each in (of_stratum, _shares(strata, blocks)))
+    freedom = round((groups - 1) @ (kinds - 1))
+    return bool(freedom and special.chdtrc(freedom, statistic) < _FALSE_ALARMS)
 
 
 def _shares(owners: Codes, cells: Codes) -> Floats:

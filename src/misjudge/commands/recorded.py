@@ -174,5 +174,6 @@ def _note_on_failures(evidence: Evidence) -> Iterator[Note]:
         counts = {"failed": failed.total(), "cases": len(evidence.originals)}
         noun = "items" if evidence.task.has_items else "cases"
         yield Note("verdicts_missing", text, outcomes=outcomes, noun=noun, **counts)
-    if errors := health.error_note(evidence.trials):
+    # With no error to quote, it would only count them again.
+    if (errors := health.error_note(evidence.trials)) and errors.params["error"]:
         yield errors
