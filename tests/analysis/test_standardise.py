@@ -86,6 +86,15 @@ def test_labels_on_the_rows_with_no_verdict_count_in_the_corrected_ranking():
     assert values(report, "corrected") == approx({"x": 0.5, "y": 0.25})
 
 
+def test_a_model_with_labels_and_no_verdicts_is_in_the_corrected_ranking():
+    rows = [row | {"label": row["verdict"]} for row in grid(p_x=20, p_y=10)]
+    report = correct(without_verdicts(rows, lambda row: row["model"] == "x"))
+    assert values(report, "corrected") == approx({"x": 0.5, "y": 0.25})
+    assert section_notes(report).keys() & {"too_few_verdicts", "nothing_shared"} == {
+        "too_few_verdicts"
+    }
+
+
 def test_a_judge_with_no_verdict_at_all_ranks_nothing():
     rows = [{"verdict_j": None, "verdict_k": r.pop("verdict"), **r} for r in grid(p_x=2, p_y=9)]
     assert {each.judge for each in correct(rows, by="attack,model").rankings} == {"k"}

@@ -1,6 +1,7 @@
 """Tables of recorded verdicts, and what `analyze` and `mine` make of them."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from scipy.stats import entropy
 from sklearn import metrics
 
 from misjudge import InputError, Report, analyze, mine
+from misjudge.results.views import view_of
 
 
 def highlights(report):
@@ -116,6 +118,26 @@ def test_position_from_a_swapped_column():
     report = analyze(rows)
     assert found(report, "consistency").value == 0.6
     assert found(report, "preference_fairness").value == -0.4
+
+
+def test_a_bias_and_its_interval_have_the_same_sign():
+    rows = [{"verdict": "a", "verdict_swapped": swapped} for swapped in "a" * 60 + "b" * 40]
+    report = analyze(rows)
+    bias = found(report, "preference_fairness")
+    [problem] = view_of(replace(report, findings=[replace(bias, status="fail")])).problems
+    assert f"+{-100 * bias.high:.0f} to +{-100 * bias.low:.0f}" in problem.details
+
+
+def test_a_judge_that_is_closer_than_a_rater_is_not_called_as_close():
+    rows = [{"verdict": i % 2, "ann": i % 2, "bo": (i + (i % 3 < 1)) % 2} for i in range(90)]
+    note = highlights(analyze(rows, map={"label": ["ann", "bo"]}))["matches_raters"]
+    assert note.params["how"] == "more often than"
+
+
+def test_a_file_with_many_missing_verdicts_is_measured_but_not_cleared():
+    report = analyze(counted(yy=10, nn=10, uy=5))
+    assert view_of(report).banner() == ("inconclusive", "Verdicts missing")
+    assert section_notes(report).keys() & {"verdicts_missing", "errors"} == {"verdicts_missing"}
 
 
 def test_self_preference():

@@ -176,7 +176,7 @@ class Ranker:
                 continue
             names, groups = list(of_model), list(of_model.values())
             shared = Standardised(rows, groups, fixed)
-            subsets = shared.subsets(MOST_COMPARED)
+            subsets = shared.with_labels.subsets(MOST_COMPARED)
             for group, subset in enumerate(subsets, start=1):
                 self._rank_subset((by, group), [names[i] for i in subset], shared, subset)
             self._note_shared(by, names, shared, subsets)
@@ -200,6 +200,8 @@ class Ranker:
             fits = shared.fits(subset, basis)
             if fits and all(fits):
                 self._add((*where, basis), systems, Standings.of([*filter(None, fits)]))
+            elif basis == "raw" and not where[0]:
+                self._note("too_few_verdicts")
             elif fits and basis == "corrected" and not where[0]:
                 lacking = (name for name, fit in zip(systems, fits, strict=True) if not fit)
                 self._note("systems_unlabelled", systems=", ".join(lacking))
@@ -211,6 +213,8 @@ class Ranker:
         shared: Standardised,
         subsets: Sequence[Sequence[int]],
     ) -> None:
+        if not all(map(shared.parts, subsets)):
+            shared = shared.with_labels
         if by:
             if subsets and not shared.is_balanced:
                 self._matched_slices.append(", ".join(named_slices(by)))

@@ -273,7 +273,7 @@ def _mixes_differ(owners: Codes, strata: Codes, blocks: Codes) -> bool:
     ratios = of_stratum * np.bincount(strata)[strata] / np.bincount(blocks)[blocks]
     statistic = (ratios / _shares(owners, blocks) - 1).sum()
     groups, kinds = (np.bincount(strata, each) for each in (of_stratum, _shares(strata, blocks)))
-    freedom = round((groups - 1) @ (kinds - 1))
+    freedom = round(float((groups - 1) @ (kinds - 1)))
     return bool(freedom and special.chdtrc(freedom, statistic) < _FALSE_ALARMS)
 
 
