@@ -145,6 +145,8 @@ def test_runs_that_share_a_store_each_keep_to_the_replies_that_they_saw(server):
 HANGS = {
     "plain": "def grade(id, response):\n    return wait(id)",
     "in a thread": "async def grade(id, response):\n    return await asyncio.to_thread(wait, id)",
+    "in its own pool": "import concurrent.futures as f\npool = f.ThreadPoolExecutor(9)\n"
+    "async def grade(id, response):\n    return await asyncio.wrap_future(pool.submit(wait, id))",
 }
 
 

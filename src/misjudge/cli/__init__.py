@@ -37,6 +37,11 @@ def main(
     """Find out how your LLM judge fails."""
 
 
+def _is_waited_for(thread: threading.Thread) -> bool:
+    # An executor's threads are, even if a daemon thread made them.
+    return not thread.daemon or thread.name.startswith("ThreadPoolExecutor")
+
+
 def _interrupt(*_: object) -> None:
     """Treat SIGTERM as Ctrl-C, so that a cancelled CI job leaves a partial report."""
     # A shell's background job starts with SIGINT ignored.
@@ -53,7 +58,7 @@ def run() -> None:
         app(prog_name="misjudge")
     except SystemExit as end:
         # Python would wait for ever on a thread that the user's function has left hanging.
-        if sum(not thread.daemon for thread in threading.enumerate()) > 1:
+        if sum(map(_is_waited_for, threading.enumerate())) > 1:
             sys.stdout.flush()
             timer = threading.Timer(_SECONDS_TO_EXIT, os._exit, [end.code or 0])
             timer.daemon = True
