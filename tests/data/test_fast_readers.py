@@ -127,6 +127,11 @@ def test_a_large_file_is_read_by_the_column(name, head, line, tmp_path):
     assert (len(table), isinstance(table.cells, RowCells)) == (30_000, False)
 
 
+def test_spaces_after_separators_are_skipped_beside_a_quoted_cell(tmp_path):
+    (tmp_path / "d.csv").write_text('id, question, response\n1,"a, b", c\n')
+    assert read_table(tmp_path / "d.csv").rows == [{"id": "1", "question": "a, b", "response": "c"}]
+
+
 def test_a_quoted_empty_row_in_a_tsv_is_skipped(tmp_path):
     (tmp_path / "d.tsv").write_text('id\tresponse\n""\t""\n1\ta\n')
     assert read_table(tmp_path / "d.tsv").rows == [{"id": "1", "response": "a"}]

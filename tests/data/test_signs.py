@@ -161,6 +161,12 @@ def test_the_raters_of_a_labels_file_are_found_or_asked_for(tmp_path):
     assert set(read(verdicts, labels=files).votes["rater"]) == {"ann.csv", "bob.csv"}
 
 
+def test_a_rater_is_one_in_any_spelling():
+    names = ["Zoë", "Zoë", "zoe\u0308", "bob"]
+    rows = [{"id": i, "verdict": 1, "rater": name, "label": 1} for i, name in enumerate(names)]
+    assert read(rows).votes["rater"].to_list() == ["Zoë", "Zoë", "Zoë", "bob"]
+
+
 def test_a_judges_own_winner_is_no_rater_beside_a_labels_file():
     rows = [{"id": i, "verdict": side, "winner": side} for i, side in enumerate("ab")]
     labels = [[{"id": i, "label": "b"} for i in range(2)]]

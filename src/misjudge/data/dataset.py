@@ -285,8 +285,12 @@ def _hashed(columns: Sequence[pl.Series], texts: Callable[..., Iterable[str]]) -
 
 
 def group_names(columns: Columns, column: str) -> Categorical[str]:
-    """Each row's value. "Legal" and "legal " are one group, under the commoner spelling."""
-    codes, first = series.codes_of([texts := columns.table.texts(column)])
+    return one_spelling(columns.table.texts(column))
+
+
+def one_spelling(texts: pl.Series) -> Categorical[str]:
+    """Each row's name. "Legal" and "legal " are one, under the commoner spelling."""
+    codes, first = series.codes_of([texts])
     written = texts.gather(first).to_list()
     plain, spellings = list(map(plain_value, written)), dict[str, str]()
     for code in np.argsort(-np.bincount(codes), kind="stable").tolist():

@@ -13,6 +13,7 @@ from misjudge.core import InputError, Value, Verdict, VerdictKind
 from misjudge.core.arrays import Codes, Floats, Indices, Mask
 from misjudge.core.text import as_text
 from misjudge.data import series
+from misjudge.data.dataset import one_spelling
 from misjudge.data.importers import orders
 from misjudge.data.importers.log import VerdictCell, cell_value
 from misjudge.data.importers.numbers import as_numbers, plain_numbers
@@ -268,4 +269,7 @@ def read_votes(
     none = pl.DataFrame(schema={"row": pl.Int64, "rater": pl.String, "value": pl.Boolean})
     found = run_all(partial(read, column) for column in columns)
     votes = joined_votes([none, *found], reader.table.source)
+    if (raters := votes["rater"]).n_unique() > len(columns):
+        names = one_spelling(raters)
+        votes = votes.with_columns(rater=pl.Series(names.levels).gather(names.codes))
     return orders.mirrored(votes, is_mirrored[votes["row"].to_numpy()])

@@ -95,10 +95,10 @@ def _separator_rank(rows: list[GridRow], file: File) -> tuple[int, bool, int]:
 
 
 def _is_spaced(rows: list[GridRow]) -> bool:
-    """Whether a space follows the separator, in both the header and the first case."""
-    after_separator = [cell for _, cells in rows[:1] for cell in cells[1:]]
-    after_separator += [cell for _, cells in rows[1:2] for cell in cells[1:2]]
-    return len(rows) > 1 and bool(after_separator) and all(c[:1] == " " for c in after_separator)
+    """Whether a space follows the separator in all the header and some of the first case."""
+    header, *cases = [[cell[:1] == " " for cell in cells[1:]] for _, cells in rows[:2]] or [[]]
+    # A quoted cell may have none.
+    return all(header) and any(map(any, cases)) and bool(header)
 
 
 def _parse_unquoted(text: str, source: str) -> list[GridRow]:
