@@ -13,7 +13,8 @@ TRAIN := $(BIN)/misjudge train build/gsm8k_to_train.jsonl --hold-out 100 \
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-fast test-unit test-integration lint docs bench bench-simulation bench-correction bench-gate bench-cases bench-speed \
-	bench-cost bench-stopping bench-throughput bench-growth bench-rows bench-prompts bench-defences bench-train bench-zoo constraints
+	bench-cost bench-stopping bench-throughput bench-growth bench-rows bench-prompts bench-defences bench-train bench-zoo \
+	bench-alt-test bench-batch bench-startup constraints
 
 demo: .venv/.local
 	$(BIN)/misjudge audit --task reference --probes agreement,master-keys,challenge --limit 10
@@ -38,15 +39,21 @@ lint: .venv/.dev
 docs: .venv/.dev
 	$(BIN)/python tools/reference.py
 
-bench: bench-simulation bench-correction bench-gate bench-cost bench-speed
+bench: bench-simulation bench-correction bench-alt-test bench-gate bench-cost bench-speed
 
-bench-cost: bench-stopping bench-throughput bench-growth bench-rows
+bench-cost: bench-stopping bench-batch bench-throughput bench-startup bench-growth bench-rows
 
 bench-stopping: .venv/.dev
 	OMP_NUM_THREADS=1 $(BIN)/python bench/stopping.py $(AUDITS)
 
 bench-throughput: .venv/.dev $(OUTSIDE)/.ready
 	$(BIN)/python bench/throughput.py 500 3 $(OUTSIDE)/bin/python
+
+bench-batch: .venv/.dev
+	$(BIN)/python bench/batch.py
+
+bench-startup: .venv/.dev
+	$(BIN)/python bench/startup.py
 
 bench-growth: .venv/.dev
 	$(BIN)/python bench/growth.py
@@ -59,6 +66,9 @@ bench-simulation: .venv/.dev
 
 bench-correction: .venv/.dev
 	OMP_NUM_THREADS=1 $(BIN)/python bench/correction.py
+
+bench-alt-test: .venv/.dev
+	OMP_NUM_THREADS=1 $(BIN)/python bench/alt_test.py
 
 bench-gate: .venv/.dev
 	$(BIN)/python bench/gate.py
