@@ -8,8 +8,8 @@ from misjudge.judges.parsing.terms import LABEL, SLOT_NOUN, Parsed, normalise, u
 
 SENTENCE_BREAK = re.compile(r"\n|(?<=[.!?]) ")
 _NEAR = 200
-# What a judge may change as it copies.
-_LAYOUT = re.compile(r"""```\w*|[\s"'“”*`_#\\]""")
+# What a judge may change as it copies, besides white space.
+_LAYOUT = re.compile(r"""```\w*|["'“”*`_#\\]""")
 _DECORATION = re.compile(r"```\w*|[*`#]")
 # The judge's own words before its verdict, or the start of a field in its JSON.
 _INTRODUCES = re.compile(
@@ -22,7 +22,7 @@ _CLOSES = re.compile(r"""["'\]})]* *(?:$|[\n.!;(/–—-]|, *["\n]|,? *(?:becaus
 
 @lru_cache(maxsize=256)
 def _bare(text: str) -> str:
-    return _LAYOUT.sub("", normalise(text).casefold())
+    return "".join(_LAYOUT.sub("", normalise(text).casefold()).split())
 
 
 def is_copied(text: str, graded: str) -> bool:

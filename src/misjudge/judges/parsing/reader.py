@@ -78,9 +78,10 @@ class Reader:
             return None
 
     def _value(self, text: str, graded: str) -> Value | None:
-        if text == UNANSWERED or _quotes_end_of_thinking(text, graded):
+        thinks = THINKING_TAG.search(text)
+        if text == UNANSWERED or (thinks and _quotes_end_of_thinking(text, graded)):
             return None
-        text = _CONTROL_TOKEN.sub("", without_thinking(text))
+        text = _CONTROL_TOKEN.sub("", without_thinking(text) if thinks else text)
         if self.parse:
             quotations = (match.span() for match in _QUOTED.finditer(text))
             return hooked.read(self._ask_hook, text, quotations, graded)

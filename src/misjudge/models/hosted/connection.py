@@ -73,7 +73,7 @@ class Connection:
                 if len(content) > limits.BODY_BYTES:
                     cause = f"a body past the limit of {limits.BODY_BYTES:,} bytes"
                     raise Failure(Kind.OVERSIZED, cause)
-            return response, content.decode("utf-8-sig", "replace")
+            return response, content.decode(errors="replace").removeprefix("\ufeff")
 
     def open(
         self, method: str, url: str, seconds: float, token: str = "", **more: Any
