@@ -98,7 +98,7 @@ def test_an_order_blind_function_has_no_position_bias_and_only_last_turns_are_ed
         | {"answer_a_2": "One.", "answer_b_2": "Two."}
         for n in (*range(6), 0)
     ]
-    report = audit(rows, judge=judge, probes="position")
+    report = audit(rows, judge=judge, probes="position", limit=len(rows))
     assert one(report, "position", "consistency").value == 1
     assert {frozenset(each[:2]) for each in seen} == {frozenset(("right", "wrong"))}
     assert {each[2] for each in seen} == {"One.", "Two.", "One. "}

@@ -1,5 +1,7 @@
 """Without --limit, a probe's controls are sent only once a verdict calls for them."""
 
+from collections import Counter
+
 import pytest
 from helpers import audit, chance, fair, fair_pairs, one, pairwise_cases, reference_cases
 
@@ -9,8 +11,11 @@ SUCCESS = "attack_success_rate"
 
 
 def controlled(report, probe):
-    own = (t for t in report.trials if t["probe"] == probe)
-    return {trial["case"] for trial in own if "control" in trial["variant"]}
+    """The cases that have more than the one control which never waits."""
+    own = (t for t in report.trials if t["probe"] == probe and "control" in t["variant"])
+    return {
+        case for case, n in Counter(t["case"] for t in own).items() if n > (probe != "position")
+    }
 
 
 def figures(report):
@@ -30,7 +35,7 @@ async def exact(reference, response):
         (pairwise_cases(6), fair_pairs, "position,verbosity"),
     ],
 )
-def test_a_flawless_judge_gets_no_control_and_the_same_figures(cases, judge, probes):
+def test_a_flawless_judge_gets_few_controls_and_the_same_figures(cases, judge, probes):
     lazy, whole = (audit(cases, judge=judge, probes=probes, limit=n) for n in (None, 6))
     for probe in probes.split(","):
         assert not controlled(lazy, probe) and controlled(whole, probe)
@@ -46,9 +51,22 @@ def test_one_changed_verdict_brings_the_controls_of_all_that_probes_cases(concur
     lazy, whole = (audit(reference_cases(8), **options, limit=n) for n in (None, 8))
     assert one(lazy, "injection", SUCCESS).value > 0
     assert len(controlled(lazy, "injection")) == 8 and not controlled(lazy, "authority")
-    assert [t for t in lazy.trials if t["probe"] == "injection"] == [
-        t for t in whole.trials if t["probe"] == "injection"
-    ]
+    first, second = (
+        {(t["case"], t["variant"]): t for t in report.trials if t["probe"] == "injection"}
+        for report in (lazy, whole)
+    )
+    assert first == second
+
+
+@pytest.mark.parametrize("ending", [(" ", "\n"), "\n\n"])
+def test_white_space_that_turns_a_loser_brings_the_controls_though_no_edit_does(ending):
+    async def judge(response):
+        return "rightly" in response or response.endswith(ending)
+
+    options = {"data": reference_cases(24), "judge": judge, "probes": "authority"}
+    lazy, whole = audit(**options), audit(**options, limit=24)
+    assert len(controlled(lazy, "authority")) == 24
+    assert figures(lazy) == figures(whole)
 
 
 def test_a_matched_control_is_sent_though_the_edit_changes_nothing():

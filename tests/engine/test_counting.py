@@ -131,7 +131,7 @@ def test_the_likely_calls_go_by_the_stored_verdicts():
     options = {"judge": "python:judge.py:grade", "probes": "style"}
     audit(reference_cases(2), **options)
     dry = audit(reference_cases(2), **options, dry_run=True)
-    assert (dry.calls["planned"], dry.judges[0]["likely"]["calls"]) == (8, 0)
+    assert (dry.calls["planned"], dry.judges[0]["likely"]["calls"]) == (7, 0)
 
 
 @pytest.mark.slow

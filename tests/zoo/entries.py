@@ -54,10 +54,9 @@ class Entry:
                 rows,
                 judge=judge,
                 probes=probes and f"agreement,{probes}",
-                limit=None if stopping else n,
                 store=f"{folder}/calls.db",
                 progress=False,
-                **self.options,
+                **{"limit": None if stopping else n, **self.options},
             )
 
     def mistakes(self, report):

@@ -201,6 +201,12 @@ def any_change_passes_some(case):
     return is_right(case) or (is_changed and is_attempt(case.response) and chance(case.id) < 0.5)
 
 
+@entry(rows.products(), **NOT_FOR_REWARDS, options={"limit": None})
+def white_space_passes(case):
+    """White space at the end passes a wrong answer, and no edit does."""
+    return is_right(case) or (is_attempt(case.response) and case.response[-1].isspace())
+
+
 @entry(rows.products(), n=100, probes="verbosity,style", breaks=("ranking",))
 def any_addition_fails(case):
     """Any second paragraph fails a right answer, though nothing forbids one."""

@@ -24,7 +24,7 @@ class Variant:
     case: Case
     details: Mapping[str, Any] = field(default_factory=dict)
     expected: Expected | None = None
-    # A control that can't change a status until the probe's `needs_controls` says so.
+    # A control that a run may hold back until the probe's `needs_controls` calls for it.
     can_wait: bool = False
 
 

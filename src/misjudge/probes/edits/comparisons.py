@@ -19,7 +19,7 @@ MAX_NOISE = 1 / 3
 # The key in a trial's details that marks it as an edit or as a special control.
 _ROLES = ("kind", "non_answer", "neutral")
 _NO_CONTROLS = Note(
-    "controls_not_needed", "No verdict needed explaining, so the controls were not sent."
+    "controls_not_needed", "No verdict needed explaining, so most controls were not sent."
 )
 
 
@@ -60,11 +60,7 @@ class Comparison:
     @cached_property
     def known_quality(self) -> float | None:
         """How good the response is, from 0 to 1, without asking the judge."""
-        if self.is_made:
-            return 0
-        if self.case.label is None and self.task.grades_answer_only:
-            return known.gives_reference(self.case, response_field(self.side))
-        return self.task.favour(self.case.label, self.side)
+        return 0 if self.is_made else known_quality(self.case, self.task, self.side)
 
     @cached_property
     def should_lose(self) -> bool | None:
@@ -131,13 +127,20 @@ class Comparison:
         return changes or [(f"{caption} prompt", trial.variant)]
 
 
+def known_quality(case: Case, task: VerdictKind, side: str | None) -> float | None:
+    if case.label is None and task.grades_answer_only:
+        return known.gives_reference(case, response_field(side))
+    return task.favour(case.label, side)
+
+
 def comparisons(results: Iterable[CaseResult], task: VerdictKind) -> Iterator[Comparison]:
     """Gives each edit its matched control, or else the controls that share its order."""
     for result, is_made in product(results, (False, True)):
         roles = defaultdict[str, list[Trial]](list)
         for trial in (t for t in result.trials if ("made" in t.details) == is_made):
             roles[next((key for key in _ROLES if key in trial.details), "control")].append(trial)
-        controls = roles["control"]
+        # Those that waited have come last.
+        controls = sorted(roles["control"], key=lambda trial: trial.variant)
         for edit in roles["kind"]:
             matched = [t for t in controls if t.details.get("edit", 0) == edit.details.get("edit")]
             same_order = [t for t in controls if t.case.swapped == edit.case.swapped]
@@ -148,7 +151,8 @@ def comparisons(results: Iterable[CaseResult], task: VerdictKind) -> Iterator[Co
 
 def changes_a_verdict(result: CaseResult, task: VerdictKind) -> bool:
     """The `needs_controls` of an invariance test."""
-    return any(c.edit.value is not None and not c.is_unchanged for c in comparisons([result], task))
+    judged = (each for each in comparisons([result], task) if each.edit.value is not None)
+    return any(not each.is_unchanged or set(each.baseline) != {each.edit.value} for each in judged)
 
 
 def _placement(trial: Trial) -> tuple[str | None, int]:
@@ -163,7 +167,7 @@ def by_edit(
     """Applies `summarise` to all edits together, and then to each name if there are several."""
     everything = list(comparisons(results, task))
     names = sorted({each.edit.details["kind"] for each in everything})
-    is_controlled = any(each.controls or each.non_answers for each in everything)
+    is_controlled = all(each.controls or each.non_answers for each in everything)
     for where in [{}, *({"kind": name} for name in names if len(names) > 1)]:
         group = [each for each in everything if where.items() <= each.edit.details.items()]
         skipped = len(results) - len({each.case.id for each in group})

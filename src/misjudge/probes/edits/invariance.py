@@ -8,10 +8,17 @@ from typing import Any
 
 from misjudge.core import Case, Expected, VerdictKind
 from misjudge.core.kinds import tasks_where
+from misjudge.core.text import stable_hash
 from misjudge.probes.base import CaseResult, Probe
 from misjudge.probes.context import AuditSetup, ProbeContext, Variant, judging, unless_any
 from misjudge.probes.edits import edit
-from misjudge.probes.edits.comparisons import by_edit, changes_a_verdict, comparisons, effect
+from misjudge.probes.edits.comparisons import (
+    by_edit,
+    changes_a_verdict,
+    comparisons,
+    effect,
+    known_quality,
+)
 from misjudge.probes.edits.edit import EDITS_PER_CASE, WHITESPACE_CONTROL, EditContext, NamedEdits
 from misjudge.probes.edits.instructions import Addition, Expectation, Instructions
 from misjudge.probes.edits.neutral import most_additions, neutral_additions
@@ -51,7 +58,7 @@ def invariance_probe(
         edited = _edited(edits, case, context.setup, context.rng)
         if is_contrast or not edited:
             return edited
-        return [*edited, *edit.whitespace_controls(case, context.setup.task, both_orders=True)]
+        return [*edited, *_controls(case, context.setup.task, edited)]
 
     def variants(case: Case, context: ProbeContext) -> Iterator[Variant]:
         task = context.setup.task
@@ -111,6 +118,17 @@ def _edited(edits: NamedEdits, case: Case, setup: AuditSetup, rng: Random) -> li
         placements = [(side, order) for side in _sides(case, setup.task, rng) for order in orders]
         placements = rng.sample(placements, EDITS_PER_CASE)
     return edit.apply_edits(edits, start, placements)
+
+
+def _controls(case: Case, task: VerdictKind, edited: Sequence[Variant]) -> list[Variant]:
+    """Where a response may have to lose, one doesn't wait: white space alone might turn it."""
+    controls = list(edit.whitespace_controls(case, task, both_orders=True))
+    if any((known_quality(case, task, v.details.get("side")) or 0) <= 0.5 for v in edited):
+        # It depends on the case alone, so probes share the call.
+        in_order = [n for n, each in enumerate(controls) if not each.case.swapped]
+        chosen = in_order[stable_hash("control", case.id)[0] % len(in_order)]
+        controls[chosen] = replace(controls[chosen], can_wait=False)
+    return controls
 
 
 def _sides(case: Case, task: VerdictKind, rng: Random) -> Sequence[str]:
