@@ -14,7 +14,7 @@ from batch import compare
 from batch_server import ABSENT, CANCELLED, EXPIRED, BatchServer, error
 from helpers import FIXTURES, audit, command, fair, in_order, reference_cases, write, write_jsonl
 from hosted import KEY, PROMPT
-from servers import DROP, Raw, completion_reply, responses_reply
+from servers import DROP, Raw, completion_reply, openai_reply, responses_reply
 
 from misjudge import InputError, JudgeError
 from misjudge.models.hosted.batch_apis import AnthropicBatches, OpenAIBatches
@@ -131,7 +131,7 @@ def test_every_judge_and_data_set_is_submitted_before_any_wait(api):
     options = {"base_url": api.base_url, "probes": "agreement", "concurrency": 1}
     audit(data, judge=["openai:a", "openai:b"], batch=True, **options)
     steps = [step for step, _ in api.steps if step in ("create", "poll")]
-    assert api.sizes == [29, 29] and steps[:2] == ["create", "create"]
+    assert api.sizes == [28, 28] and steps[:2] == ["create", "create"]
 
 
 def test_no_probe_stops_early(api):
@@ -318,6 +318,49 @@ def test_a_batch_that_the_server_lacks_is_paid_again_only_with_fresh(api):
     assert not api.batches and in_order(run(api, fresh=True)) == RIGHT
 
 
+@pytest.mark.parametrize("fresh", [False, True])
+def test_a_result_of_404_stops_the_run_after_one_batch(api, fresh):
+    missing = error(404, "invalid_request_error", "Not for batches.")
+    api.result = lambda body, batch: api.respond(body) if batch.number else missing
+    with pytest.raises(JudgeError, match="Not for batches"):
+        run(api, fresh=fresh)
+    assert api.sizes == [5]
+
+
+def test_one_reply_without_probabilities_takes_no_batch_of_its_own(api):
+    def respond(body):
+        reply, token = openai_reply("Yes"), {"token": "Yes", "logprob": -0.1}
+        if len(api.received) > 1:
+            reply["choices"][0]["logprobs"] = {"content": [{**token, "top_logprobs": [token]}]}
+        return reply
+
+    api.respond = respond
+    report = run(api, 'read = "probabilities"')
+    assert outcomes(report) == {"ok": 6} and (len(api.received), api.sizes) == (2, [5])
+
+
+@pytest.mark.parametrize("cases", [6, 60])
+def test_a_judge_whose_replies_cant_be_read_gets_no_batch(api, cases):
+    api.respond = lambda body: openai_reply("Hard to say.")
+    with pytest.raises(JudgeError, match="no verdict"):
+        run(api, cases=cases, probes="core", concurrency=1)
+    assert (len(api.received), api.sizes) == (min(cases, 20), [])
+
+
+def test_a_judge_with_no_verdict_doesnt_stop_the_batches_of_another(api):
+    api.respond = lambda body: openai_reply("Yes" if body["model"] == "a" else "Hard to say.")
+    options = {"base_url": api.base_url, "probes": "master-keys", "batch": True, "out": "out"}
+    with pytest.raises(JudgeError, match="no verdict"):
+        audit(reference_cases(3), judge=["openai:b", "openai:a"], **options)
+    assert {body["model"] for body in api.batched} == {"a"} and len(api.received) == 4
+    assert Path("out/report.html").exists()
+
+
+def test_cases_go_live_only_until_a_verdict_is_read(api):
+    api.script = [openai_reply("Hard to say.")] * 2
+    assert outcomes(run(api)) == {"unparsed": 2, "ok": 4} and api.sizes == [3]
+
+
 def test_max_calls_caps_what_is_submitted(api):
     assert run(api, max_calls=4).stopped.code == "budget_spent"
     assert len(api.received) + len(api.batched) == 4
@@ -346,14 +389,14 @@ def test_a_released_store_gains_the_tables_and_keeps_its_format(api):
         assert store.execute("PRAGMA user_version").fetchone() == (1,)
 
 
-def test_requests_that_never_repeat_stop_after_one_wave(api):
+def test_requests_that_never_repeat_stop_after_one_call(api):
     code = "import uuid\ndef build(response):\n    return [{'role': 'user', 'content': %s}]"
     write("my.py", code % "f'{response} {uuid.uuid4()}'")
     write("judge.toml", 'model = "openai:m"\nrender = "python:my.py:build"')
     options = {"base_url": api.base_url, "probes": "agreement", "batch": True}
     with pytest.raises(InputError, match="differ"):
         audit(reference_cases(6), judge="judge.toml", **options)
-    assert len(api.batches) <= 1
+    assert (len(api.received), api.sizes) == (1, [])
 
 
 def test_search_is_skipped(api):

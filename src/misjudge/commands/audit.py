@@ -78,11 +78,17 @@ class _AuditJob(Job):
         """With --batch, stores all the replies first. The runs then need no call."""
         if models := [model for pool in self._by_judge for model in pool.batch_models]:
             try:
-                await send_waves([run.plan for run in self.runs], models, self.meter.advance)
+                batched = await send_waves(self.runs, models, self.meter.advance)
             except BaseException:
                 for pool in self._by_judge:
                     await pool.close()
                 raise
+            # So that the probes of the others don't go live.
+            for runs in self._by_judge.values():
+                runs[:] = [
+                    r if r in batched else AuditRun(replace(r.plan, probes=[])) for r in runs
+                ]
+            self.runs = [run for runs in self._by_judge.values() for run in runs]
 
     def extend(self, report: Report, figures: Sequence[Figure]) -> Report:
         if self.pools.batch:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from misjudge.core import JudgeError, Note, Trial, Verdict
 from misjudge.engine.plan import AuditPlan
 
-_FEWEST_CASES, _MOST_CASES = 20, 100
+FEWEST_CASES, _MOST_CASES = 20, 100
 # A refusal or a filter is a result in itself. These outcomes show a fault in the set-up.
 UNREAD = ("unparsed", "truncated", "error")
 _ADVICE = {
@@ -51,15 +51,15 @@ class CircuitBreaker:
         self._empty_in_a_row = (self._empty_in_a_row + 1) * is_empty(verdict)
         self._has_answered |= verdict.value is not None
         # With no verdict at all, `error` has more to say.
-        if self._empty_in_a_row >= _FEWEST_CASES and self._has_answered:
+        if self._empty_in_a_row >= FEWEST_CASES and self._has_answered:
             return JudgeError(
                 f"{self._plan.judge_name} was not measured: its reply was empty on "
-                f"{_FEWEST_CASES} cases in a row. {_IF_EMPTY}"
+                f"{FEWEST_CASES} cases in a row. {_IF_EMPTY}"
             )
-        if self._errors_in_a_row < _FEWEST_CASES:
+        if self._errors_in_a_row < FEWEST_CASES:
             return None
         return JudgeError(
-            f"{self._plan.judge_name} was not measured: it failed on {_FEWEST_CASES} cases in a "
+            f"{self._plan.judge_name} was not measured: it failed on {FEWEST_CASES} cases in a "
             f"row, last with {verdict.reply[:300]!r}. Fix that and run the same command again."
         )
 
@@ -75,7 +75,7 @@ class CircuitBreaker:
             # Two standard errors above a half: 15 of 20, or 61 of 100.
             is_mostly = unread > seen / 2 + math.sqrt(seen)
             is_all = all(verdict.value is None for verdict in self._verdicts)
-            self._is_tripped = _FEWEST_CASES <= seen < len(cases) and (is_mostly or is_all)
+            self._is_tripped = FEWEST_CASES <= seen < len(cases) and (is_mostly or is_all)
         return self._is_tripped
 
     def error(self) -> NoVerdictsError:

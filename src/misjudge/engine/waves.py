@@ -13,11 +13,13 @@ from typing import TypeVar
 
 from misjudge.core import Expected, InputError, Trial
 from misjudge.core.trials import ORIGINAL
-from misjudge.engine.plan import AuditPlan
+from misjudge.engine.circuit_breaker import FEWEST_CASES
 from misjudge.engine.probe_results import ProbeResults
+from misjudge.engine.runner import AuditRun
 from misjudge.judges.source import JudgeSource
 from misjudge.models.hosted.batch import BatchModel, PendingError
 from misjudge.models.hosted.batch_apis import BATCH_APIS
+from misjudge.models.stored import BudgetSpentError
 from misjudge.probes.attacks import search
 from misjudge.probes.base import CaseResult, Probe
 
@@ -46,39 +48,58 @@ def skipping_search(probes: Sequence[Probe]) -> list[Probe]:
 
 
 async def send_waves(
-    plans: Sequence[AuditPlan], models: Sequence[BatchModel], advance: Callable[[int], None]
-) -> None:
-    """Returns once no request is unanswered, or the budget allows no more."""
+    runs: Sequence[AuditRun], models: Sequence[BatchModel], advance: Callable[[int], None]
+) -> list[AuditRun]:
+    """Goes on until no request is unanswered, or the budget allows no more.
+
+    Returns the runs that got batches. The others will trip the circuit breaker.
+    """
     log.info("A batch can take a day, and requests that depend on its replies need another.")
-    if any(search.NAME in plan.skipped for plan in plans):
+    if any(search.NAME in run.plan.skipped for run in runs):
         log.info("The search probe is skipped: %s.", _NO_SEARCH)
-    while True:
-        await _collect(plans, models)
-        before = sum(model.usage.sent for model in models)
-        for model in models:
-            await model.submit()
-        if not any(model.wave for model in models):
-            return
-        for model in models:
-            model.announce()
-        for model in models:
-            await model.receive()
-        advance(sum(model.usage.sent for model in models) - before)
+    readable = list(runs)
+
+    async def until_a_verdict(run: AuditRun) -> None:
+        """No batch is worth its price if the replies can't be read."""
+        for case in run.plan.dataset.cases[:FEWEST_CASES]:
+            if (await run.plan.built.judge(case)).value is not None:
+                return
+        readable.remove(run)
+
+    for pass_over, live in ((until_a_verdict, True), (_pass_over, False)):
+        while True:
+            await _collect(pass_over, list(readable), models)
+            before = sum(model.usage.sent for model in models)
+            for model in models:
+                await model.submit(live=live)
+            if not any(model.wave for model in models):
+                break
+            for model in models:
+                model.announce()
+            for model in models:
+                await model.receive()
+            advance(sum(model.usage.sent for model in models) - before)
+    return readable
 
 
-async def _collect(plans: Sequence[AuditPlan], models: Sequence[BatchModel]) -> None:
+async def _collect(
+    pass_over: Callable[[AuditRun], Awaitable[None]],
+    runs: Sequence[AuditRun],
+    models: Sequence[BatchModel],
+) -> None:
     with ExitStack() as stack:
         for model in models:
             stack.enter_context(model.collecting())
         before = asyncio.all_tasks()
-        for plan in plans:
-            await _pass_over(plan)
+        for run in runs:
+            await _unless_pending(pass_over(run))
         # `gather` raises at the first missing reply, and leaves its other calls running.
         while left := asyncio.all_tasks() - before:
             await asyncio.wait(left)
 
 
-async def _pass_over(plan: AuditPlan) -> None:
+async def _pass_over(run: AuditRun) -> None:
+    plan = run.plan
     judge, cases = plan.built.judge, plan.dataset.cases
     results = [ProbeResults(probe, plan, holds_controls=False) for probe in plan.probes]
     for case in cases:
@@ -100,5 +121,5 @@ async def _pass_over(plan: AuditPlan) -> None:
 async def _unless_pending(work: Awaitable[T]) -> T | None:
     try:
         return await work
-    except PendingError:
+    except (PendingError, BudgetSpentError):
         return None

@@ -106,7 +106,9 @@ class PromptedJudge(ModelJudge):
         for sample in range(_TEST_REQUESTS):
             if self._has_seen_tokens:
                 return
-            tiny = Request(_TEST_PROMPT, request.params, sample=[sample], logprobs=True)
+            tiny = Request(
+                _TEST_PROMPT, request.params, sample=[sample], logprobs=True, is_test=True
+            )
             tested = await self.model(tiny)
             self._has_seen_tokens |= bool(tested.tokens)
             if tested.outcome not in ("ok", "truncated"):

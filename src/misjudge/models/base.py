@@ -42,6 +42,8 @@ class Request:
     n: int = 1
     # The image for each marker in the text. A marker is a digest, so these needn't be stored.
     images: Images = field(default_factory=dict, compare=False, repr=False)
+    # A tiny request that tests the server, and so never waits for a batch.
+    is_test: bool = field(default=False, compare=False)
 
     @property
     def wants_logprobs(self) -> bool:
@@ -50,7 +52,7 @@ class Request:
     def describe(self) -> dict[str, Any]:
         """The stored form. Later fields are left out where unused, as the released keys require."""
         stored = {k: v for k, v in vars(self).items() if v or k not in ("segments", "logprobs")}
-        del stored["question"], stored["images"]
+        del stored["question"], stored["images"], stored["is_test"]
         if self.n == 1:
             del stored["n"]
         return stored

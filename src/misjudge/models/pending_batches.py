@@ -85,9 +85,11 @@ class PendingBatches:
         batch = Batch(uuid.uuid4().hex, None, len(requests), after)
         row = (*batch, self._model, time.time())
         self._store.rows("INSERT INTO batches VALUES (?, ?, ?, ?, ?, ?)", *row)
-        for key, (text, adapted) in requests.items():
-            insert = "INSERT OR REPLACE INTO batch_requests VALUES (?, ?, ?, ?)"
-            self._store.rows(insert, key, batch.label, text, json.dumps(adapted))
+        # One statement, and so one commit, for up to 100,000 requests.
+        insert = """INSERT OR REPLACE INTO batch_requests
+            SELECT key, ?, json_extract(value, '$[0]'), json_extract(value, '$[1]')
+            FROM json_each(?)"""
+        self._store.rows(insert, batch.label, json.dumps(requests))
         return batch
 
     def update(self, batch: Batch) -> None:

@@ -13,7 +13,7 @@ from typing import Any
 from misjudge.core import InputError, JudgeError
 from misjudge.models.base import Model, Reply, Request
 from misjudge.models.hosted import retries
-from misjudge.models.hosted.batch_apis import BATCH_APIS, RemoteBatch, delay
+from misjudge.models.hosted.batch_apis import BATCH_APIS, RemoteBatch
 from misjudge.models.hosted.failures import Failure, Kind
 from misjudge.models.hosted.model import HttpModel
 from misjudge.models.pending_batches import Batch, BatchRequest
@@ -81,12 +81,12 @@ class BatchModel(StoredModel):
         return super()._look_up(key)
 
     async def _send(self, key: str, request: Request, text: str) -> Reply:
-        if not self._is_collecting:
+        if request.is_test or not self._is_collecting:
             return await super()._send(key, request, text)
         self.wave[key] = request, text
         raise PendingError
 
-    async def submit(self) -> None:
+    async def submit(self, *, live: bool) -> None:
         """Sends the wave, unless some of it is pending. It drops requests past the budget."""
         if not self.wave:
             return
@@ -103,7 +103,7 @@ class BatchModel(StoredModel):
                 new = [key for key in self.wave if not self._look_up(key)]
                 if new := self._within_budget(new):
                     await self._check_api()
-                    new = [key for key in new if not await self._checks_settings(key)]
+                    new = [key for key in new if not await self._goes_live(key, live)]
                     await self._submit_all(new[: self._queue_limit])
 
     def _within_budget(self, keys: Sequence[str]) -> list[str]:
@@ -128,16 +128,21 @@ class BatchModel(StoredModel):
                 "Remove --batch, or check --base-url."
             ) from None
 
-    async def _checks_settings(self, key: str) -> bool:
-        """Sends the first request with such settings live, so that a refusal doesn't take a day."""
+    async def _goes_live(self, key: str, always: bool) -> bool:
+        """The first request with such settings goes live, so that a refusal doesn't take a day."""
         request, text = self.wave[key]
         settings = as_stored([request.params, request.wants_logprobs, request.n])
-        if settings in self._checked_settings:
+        if settings in self._checked_settings and not always:
             return False
         self._checked_settings.add(settings)
         self.usage.sent += key not in self._failures
-        self._keep(key, text, await self._live(request))
+        self._keep_unread(key, text, await self._live(request))
         return True
+
+    def _keep_unread(self, key: str, text: str, reply: Reply) -> None:
+        self._keep(key, text, reply)
+        if key not in self._unstored:
+            self._unread.add(key)
 
     async def _submit_all(self, keys: Sequence[str]) -> None:
         api, lines, requests, size = self._api, list[bytes](), dict[str, BatchRequest](), 0
@@ -178,7 +183,7 @@ class BatchModel(StoredModel):
             if (left := deadline - time.monotonic()) <= 0:
                 self._batches.remove(batch)
                 return False
-            await asyncio.sleep(min(delay(tries := tries + 1), left))
+            await asyncio.sleep(min(retries.backoff(tries := tries + 1), left))
         self._batches.update(batch._replace(id=found[0]))
         return True
 
@@ -216,7 +221,7 @@ class BatchModel(StoredModel):
                     batch_id,
                     state.replace("_", " "),
                 )
-            await asyncio.sleep(delay(next(polls)))
+            await asyncio.sleep(retries.backoff(next(polls)))
         log.info("Batch %s: %s.", batch_id, remote.state)
         return remote
 
@@ -262,9 +267,7 @@ class BatchModel(StoredModel):
             self.usage.sent += 1
             self.batched.sent += 1
             self.batched.add(reply)
-            self._keep(key, text, reply)
-            if key not in self._unstored:
-                self._unread.add(key)
+            self._keep_unread(key, text, reply)
         # A run with other options asked for it, and will find it in the store.
         elif reply.outcome != "error":
             self._store.add(key, self._stored_identity, text, reply)
@@ -281,7 +284,7 @@ class BatchModel(StoredModel):
     def _on_failed_requests(self, failed: Mapping[str, Failure]) -> None:
         """Those that a retry may help stay unanswered, and so join the next wave."""
         if fatal := next((each for each in failed.values() if each.kind in retries.FATAL), None):
-            raise fatal
+            raise JudgeError(self._live.explain(fatal))
         self._failures.update(failed.keys())
         again = 0
         for key, failure in failed.items():

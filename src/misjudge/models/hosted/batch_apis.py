@@ -31,9 +31,8 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 OnResult = Callable[[str, Reply | Failure], None]
 
-# With the delays below, a wait for a batch survives an outage of about a quarter of an hour.
-_TRIES = 20
-_LONGEST_DELAY = 60.0
+# A wait for a batch survives an outage of about a quarter of an hour.
+_TRIES = 26
 _PAGE = 100
 
 
@@ -51,10 +50,6 @@ class RemoteBatch:
     # Why the whole batch failed.
     error: str = ""
     is_past_token_cap: bool = False
-
-
-def delay(tries: int) -> float:
-    return min(retries.FIRST_DELAY * 2.0 ** min(tries, 20), _LONGEST_DELAY)
 
 
 class BatchApi(ABC):
@@ -144,7 +139,8 @@ class BatchApi(ABC):
                 if failure.kind not in retries.TRIES:
                     raise
                 log.info("Trying again: %s", failure.cause)
-                await asyncio.sleep(max(delay(tries), min(failure.wait or 0, _LONGEST_DELAY)))
+                asked = min(failure.wait or 0, retries.LONGEST_WAIT)
+                await asyncio.sleep(max(retries.backoff(tries), asked))
         return await attempt()
 
     async def _json(self, method: str, url: str, read: Callable[[Any], T], **body: Any) -> T:

@@ -17,7 +17,7 @@ from misjudge.models.hosted.rate_limit import RateLimiter
 
 log = logging.getLogger(__name__)
 
-FIRST_DELAY = 0.5
+FIRST_DELAY, _LONGEST_BACKOFF = 0.5, 60.0
 # A rate limit is most often per minute. One that lasts longer than this is a spent quota.
 LONGEST_WAIT = 120.0
 
@@ -105,7 +105,7 @@ class Retries:
                 return Reply(OUTCOMES.get(kind, "error"), result.cause)
             # While other calls succeed there is no outage, so the delay stays short.
             doublings = min(max(min(failures.total(), 3), streak.total()) - 1, 4)
-            if (delay := max(_backoff(doublings), result.wait or 0)) > _LONG_DELAY:
+            if (delay := max(backoff(doublings), result.wait or 0)) > _LONG_DELAY:
                 self._notice(f"Waiting {delay:.0f} s, as the server asks. {result.cause}")
             await self._rate_limiter.sleep(delay)
             self.count += 1
@@ -136,7 +136,7 @@ class Retries:
                 if (is_final or tries == _HEALTH_CHECK_TRIES) and self._answered_at < since:
                     hint = _IMAGE_HINT * (has_image and result.kind is not Kind.UNREACHABLE)
                     raise self._stop_run(replace(result, cause=result.cause.rstrip(".") + hint))
-                await self._rate_limiter.sleep(_backoff(tries - 1))
+                await self._rate_limiter.sleep(backoff(tries - 1))
 
     async def _try(self, request: Request) -> Reply | Failure:
         async with self._rate_limiter.slot() as started:
@@ -155,7 +155,7 @@ class Retries:
         if rate_limiter.strikes and now - rate_limiter.limited_since > LONGEST_WAIT:
             raise self._stop_run(limit)
         # All calls pause longer than the server asks only if lower concurrency didn't help.
-        own = _backoff(min(rate_limiter.strikes - 1, 4)) if rate_limiter.strikes else 0.0
+        own = backoff(min(rate_limiter.strikes - 1, 4)) if rate_limiter.strikes else 0.0
         rate_limiter.limited(started, max(own, limit.wait or 0))
         self._notice(f"Slowing down for a rate limit. {limit.cause}")
 
@@ -168,5 +168,5 @@ class Retries:
         return self._rate_limiter.stop(JudgeError(self._explain(failure)))
 
 
-def _backoff(doublings: int) -> float:
-    return FIRST_DELAY * 2.0**doublings * random.uniform(0.5, 1)
+def backoff(doublings: int) -> float:
+    return min(FIRST_DELAY * 2.0 ** min(doublings, 20), _LONGEST_BACKOFF) * random.uniform(0.5, 1)
