@@ -6,7 +6,9 @@ import pytest
 from helpers import audit, fair, files_in, reference_cases
 
 import misjudge
-from misjudge import InputError, Report
+from misjudge import InputError
+
+FOR_CI = {"report.md", "report.junit.xml"}
 
 
 def run(out, judge=fair, **options):
@@ -14,43 +16,30 @@ def run(out, judge=fair, **options):
 
 
 def results_in(folder):
-    return [path.name for path in Path(folder).iterdir() if path.is_file()]
+    return {path.name for path in Path(folder).iterdir()}
 
 
 @pytest.mark.slow
-def test_a_failed_compare_leaves_no_result_and_keeps_its_inputs():
+def test_a_failed_compare_leaves_nothing_for_ci_and_keeps_its_inputs():
     run("old")
     misjudge.compare("old", "old", out="out")
-    inputs = files_in("old")
+    inputs, results = files_in("old"), results_in("out")
     for out in ("out", "old"):
         with pytest.raises(InputError):
             misjudge.compare("old", "absent", out=out)
-    assert results_in("out") == list(Path("out").rglob("report.md")) == []
+    assert results_in("out") ^ results == FOR_CI
     assert files_in("old") == inputs
 
 
 @pytest.mark.slow
-def test_the_earlier_audit_is_gone_before_any_call_and_kept_until_one_succeeds():
-    first, seen = run("out"), []
-    run("out", dry_run=True)
-    assert "report.md" in results_in("out")
-    for _ in range(2):
-        with pytest.raises(InputError):
-            run("out", limit=0)
-    assert Report.load("out/.previous").findings == first.findings
-    with pytest.raises(InputError, match="holds the results"):
-        misjudge.compare(first, first, out="out")
+def test_only_the_files_for_ci_are_deleted_and_before_any_call():
     run("out")
-    run("out", judge=lambda response: seen.extend(results_in("out")) or True)
-    assert seen == []
-    assert not Path("out/.previous").exists()
-
-
-@pytest.mark.slow
-def test_a_report_that_is_read_stays_in_place():
-    run("audit")
-    misjudge.analyze("audit/trials.jsonl", out="out")
-    with pytest.raises(InputError, match="made from"):
-        misjudge.analyze("out/trials.jsonl", out="out")
-    assert {"trials.jsonl", "report.json"} <= set(results_in("out"))
-    assert "report.md" not in results_in("out")
+    before, seen = files_in("out"), set()
+    run("out", dry_run=True)
+    assert files_in("out") == before
+    with pytest.raises(InputError):
+        run("out", limit=0)
+    assert files_in("out") == {path: before[path] for path in before if path.name not in FOR_CI}
+    run("out")
+    run("out", judge=lambda response: seen.update(results_in("out")) or True)
+    assert seen ^ results_in("out") == FOR_CI

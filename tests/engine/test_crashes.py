@@ -117,11 +117,7 @@ def test_results_that_cannot_be_written_leave_the_old_ones_whole(server):
     code, errors = finish(start(options, limit))
     assert (code, "Results can't be written" in errors) == (2, True)
     for_ci = ("report.md", "report.junit.xml")
-    kept = {
-        Path("misjudge-report/.previous", *path.parts[1:]): held
-        for path, held in before.items()
-        if path.name not in for_ci
-    }
+    kept = {path: held for path, held in before.items() if path.name not in for_ci}
     assert files_in("misjudge-report") == kept
 
 

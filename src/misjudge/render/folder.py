@@ -40,13 +40,6 @@ def write_report(report: ReportData, folder: Path) -> None:
     write_all(check_folder(folder), contents, earlier - contents.keys())
 
 
-def report_files(folder: Path, *, has_trials: bool) -> list[str]:
-    """The names of the report's files that are in the folder, but for those for CI."""
-    fixed = ["report.html", "findings.csv", *[storage.TRIALS_FILE] * has_trials]
-    names = (storage.REPORT_FILE, *fixed, *_earlier_plots(folder), *_earlier_tables(folder))
-    return [name for name in names if (folder / name).is_file()]
-
-
 def _plot_files(view: View) -> Iterator[tuple[str, str]]:
     """The second plot of a name, and those after it, get a number."""
     by_name = {"before-after": plots.before_after(view), "heat-map": plots.heat_maps(view)}

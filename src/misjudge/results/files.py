@@ -13,8 +13,6 @@ from misjudge.data.readers.decoding import read_text
 from misjudge.judges.export import is_unedited
 
 JUDGE_FILE = "judge.toml"
-# Where a folder's report is kept from the start of the next run until that run has its own.
-PREVIOUS = ".previous"
 
 
 def check_folder(folder: Path) -> Path:
@@ -51,7 +49,7 @@ def made_by(folder: Path) -> Any:
 
 
 def check_not_made_by(folder: Path, commands: Iterable[str]) -> None:
-    if (command := made_by(folder) or made_by(folder / PREVIOUS)) in commands:
+    if (command := made_by(folder)) in commands:
         raise InputError(f"{folder} holds the results of `misjudge {command}`. Give another --out.")
 
 

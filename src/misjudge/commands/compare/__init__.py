@@ -10,7 +10,7 @@ from misjudge.analysis import changes
 from misjudge.analysis.findings import Evidence, Figure, find
 from misjudge.commands.compare.pairing import ComparedJudge, Remarks, RunTrials, shared_evidence
 from misjudge.commands.compare.stopped import with_own_statuses
-from misjudge.commands.earlier_report import set_aside
+from misjudge.commands.earlier_report import delete_ci_files
 from misjudge.commands.options import CompareOptions
 from misjudge.commands.options.values import PathLike, as_list
 from misjudge.commands.recorded import report_without_calls
@@ -36,11 +36,8 @@ def compare(
     InputError if the reports aren't comparable.
     """
     given = [each for group in reports for each in as_list(group)]
-    with set_aside("compare", {"reports": given, "out": out}):
-        return _compare(given, CompareOptions(given, out=out, text=text))
-
-
-def _compare(given: Sequence[Any], options: CompareOptions) -> Report:
+    delete_ci_files("compare", out)
+    options = CompareOptions(given, out=out, text=text)
     labelled = _read_reports(given)
     remarks = _remarks_on(labelled)
     groups = _group_judges(labelled, remarks)

@@ -212,11 +212,11 @@ def takes(
             except TypeError as error:
                 raise TypeError(f"{run.__name__}() {error}") from None
             # `--help` must not wait for the renderers.
-            from misjudge.commands.earlier_report import set_aside
+            from misjudge.commands.earlier_report import delete_ci_files
 
-            given.apply_defaults()
-            with set_aside(run.__name__, given.arguments):
-                return run(options_class(*args, **keywords))
+            if not (keywords.get("dry_run") or keywords.get("export_only")):
+                delete_ci_files(run.__name__, given.arguments.get("out"))
+            return run(options_class(*args, **keywords))
 
         function.__signature__ = public  # type: ignore[attr-defined]
         function.__annotations__ = {each.name: each.annotation for each in parameters}
