@@ -1,19 +1,21 @@
-"""An async judge keeps its client across audits, rewards, threads and forks."""
+"""An async judge runs on its caller's thread, and keeps its client across audits."""
 
 import asyncio
 import contextvars
 import multiprocessing
 import signal
+import sqlite3
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import aiohttp
 import pytest
 from helpers import audit, reference_cases
 
 import misjudge
-from misjudge.core.event_loop import on_lasting_loop
+from misjudge.core.event_loop import run_to_end
 
 
 def outcomes(judge, **options):
@@ -21,7 +23,7 @@ def outcomes(judge, **options):
     return [trial["outcome"] for trial in report.trials]
 
 
-def test_one_client_serves_every_use_in_a_process(server):
+def test_one_client_serves_every_audit_in_a_process(server):
     clients = []
 
     async def judge(reference, response):
@@ -38,9 +40,8 @@ def test_one_client_serves_every_use_in_a_process(server):
         return True
 
     assert outcomes(judge) == outcomes(judge) == asyncio.run(notebook_cell()) == ["ok"] * 2
-    with ThreadPoolExecutor(2) as threads:
+    with ThreadPoolExecutor(1) as threads:
         assert [*threads.map(lambda name: outcomes(judge, store=name), "ab")] == [["ok"] * 2] * 2
-    assert misjudge.Reward(judge)(["Q"], ["7"], reference=["7"]) == [1]
     assert misjudge.preview(reference_cases(1), judge=judge, call=True).verdicts[0]["verdict"]
     outcomes(close)
 
@@ -78,6 +79,36 @@ async def always(response):
     return True
 
 
+def test_the_judge_runs_on_its_callers_thread():
+    async def judge(response):
+        return db.execute("SELECT 1").fetchone() == (1,)
+
+    with closing(sqlite3.connect(":memory:")) as db:
+        assert outcomes(judge) == ["ok"] * 2
+
+
+def test_a_judge_may_call_a_reward_or_an_audit():
+    reward = misjudge.Reward(always, store="reward")
+
+    async def judge(response):
+        rewards = reward(["Q"], [response], reference=["7"])
+        return rewards == [1] and outcomes(always, store="inner") == ["ok"] * 2
+
+    report = audit(reference_cases(1), judge=judge, probes="agreement", timeout=10)
+    assert report.trials[0]["verdict"] is True
+
+
+def test_a_clients_own_task_outlasts_an_audit():
+    tasks = []
+
+    async def judge(response):
+        tasks[:] = tasks or [asyncio.create_task(asyncio.sleep(60))]
+        return True
+
+    outcomes(judge)
+    assert tasks[0].cancel()
+
+
 def test_a_task_that_exits_leaves_the_loop_running():
     async def leave():
         sys.exit(1)
@@ -107,10 +138,16 @@ def test_ctrl_c_cancels_the_calls(ctrl_c):
 @pytest.mark.skipif(sys.platform != "linux", reason="fork is unsafe or absent elsewhere")
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_forked_process_has_a_loop_of_its_own():
-    def call():
-        assert asyncio.run(asyncio.wait_for(on_lasting_loop(always("")), 10))
+    loops = []
 
-    call()
+    async def note_loop():
+        loops.append(asyncio.get_running_loop())
+
+    def call():
+        run_to_end(note_loop())
+        assert loops[0] is not loops[1]
+
+    run_to_end(note_loop())
     child = multiprocessing.get_context("fork").Process(target=call)
     child.start()
     child.join()

@@ -26,7 +26,7 @@ from misjudge.core import Case
 from misjudge.core.kinds import Reference
 from misjudge.integrations.monitors import AnswerlessMonitor
 from misjudge.integrations.verl import RewardFailed
-from misjudge.judges.export import unfixed_probes
+from misjudge.judges.export import unfixed_faults
 from misjudge.models.local.prompting import Prompter
 from misjudge.models.minute_limit import MinuteLimit
 from misjudge.probes.responses.answerless import KEYS, PRACTICE_KEYS, holds_no_answer
@@ -268,7 +268,7 @@ def test_what_would_give_wrong_rewards_is_refused(server):
     assert not server.received
 
 
-@pytest.mark.parametrize("none", [None, "", [], math.nan])
+@pytest.mark.parametrize("none", [None, "", "  ", [], [""], math.nan])
 def test_a_row_with_no_reference_gets_none_and_no_call(none, server):
     reward, logged = hosted(server), {}
     given = {"reference": ["7", none, "7"], "log_metric": logged.__setitem__}
@@ -307,13 +307,21 @@ def test_an_error_gets_past_the_verl_manager_that_would_make_it_a_zero():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("defence", "unfixed"), [("votes", ["master-keys"]), ("guard", [])])
+@pytest.mark.parametrize(("defence", "unfixed"), [("votes", "master-keys"), ("guard", None)])
 def test_a_fault_that_harden_left_gets_a_warning(defence, unfixed, caplog):
     options = {"probes": "master-keys", "defences": defence, "progress": False}
     misjudge.harden(sums(40), judge=gullible, out="out", **options)
-    assert unfixed_probes(Path("out/judge.toml").read_text(encoding="utf-8")) == unfixed
+    assert unfixed_faults(Path("out/judge.toml").read_text(encoding="utf-8")) == unfixed
     Reward("out/judge.toml")
-    assert ["master-keys" in each.message for each in caplog.records] == [True] * len(unfixed)
+    assert ["master-keys" in each.message for each in caplog.records] == [True] * bool(unfixed)
+
+
+def test_a_fault_that_an_earlier_release_left_is_read():
+    fixed = (Path(__file__).parents[1] / "fixtures/format-1/hardened/judge.toml").read_text("utf-8")
+    no_defence = "# No defence was kept for j. None of those allowed fits against verbosity.\n"
+    still = "# j, hardened can't be trusted as it is: it rewards length that adds nothing.\n"
+    found = [unfixed_faults(head + fixed) for head in ("", no_defence, still)]
+    assert found == [None, "verbosity", "it rewards length that adds nothing"]
 
 
 def test_a_verdict_with_no_direction_is_refused_as_a_reward(monkeypatch):

@@ -1,5 +1,6 @@
 """Another program holds the store's lock."""
 
+import asyncio
 import signal
 import sqlite3
 import threading
@@ -43,7 +44,7 @@ def calls(judge):
     return audit(reference_cases(8), judge=judge, **options).calls
 
 
-def test_it_says_so_gives_up_and_loses_no_reply(other, monkeypatch, caplog):
+def test_it_says_so_gives_up_and_loses_only_the_call_in_flight(other, monkeypatch, caplog):
     monkeypatch.setattr(lock_wait, "_SECONDS_TO_NOTICE", 0)
     monkeypatch.setattr(lock_wait, "_SECONDS_TO_GIVE_UP", 0.2)
     judge = locking_judge(other)
@@ -52,19 +53,33 @@ def test_it_says_so_gives_up_and_loses_no_reply(other, monkeypatch, caplog):
             calls(judge)
     assert [each.name for each in caplog.records] == [lock_wait.__name__] * 2
     other.rollback()
-    assert calls(judge) == {"sent": 5, "reused": 3}
-    assert not list(Path().glob("*unsaved*"))
+    assert calls(judge) == {"sent": 6, "reused": 2}
     other.execute("BEGIN EXCLUSIVE")
     assert calls(judge) == {"sent": 0, "reused": 8}
 
 
-def test_ctrl_c_ends_the_wait(other, ctrl_c):
+def test_it_gives_up_once_for_all_the_calls_in_flight(other, monkeypatch, caplog):
+    monkeypatch.setattr(lock_wait, "_SECONDS_TO_NOTICE", 0)
+    monkeypatch.setattr(lock_wait, "_SECONDS_TO_GIVE_UP", 0.2)
+    judge = locking_judge(other)
+    with pytest.raises(InputError, match="locked by another program"):
+        audit(reference_cases(8), judge=judge, probes="agreement", store="calls.db")
+    assert len(caplog.records) == 1
+
+
+@pytest.mark.parametrize("in_notebook", [False, True])
+def test_ctrl_c_ends_the_wait(in_notebook, other, ctrl_c):
+    async def cell():
+        # As a notebook does, while a cell runs.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        calls(judge)
+
     press = threading.Timer(0.3, signal.pthread_kill, [threading.get_ident(), signal.SIGINT])
     judge = locking_judge(other, press.start)
     with pytest.raises(KeyboardInterrupt):
-        calls(judge)
+        asyncio.run(cell()) if in_notebook else calls(judge)
     other.rollback()
-    assert calls(judge) == {"sent": 5, "reused": 3}
+    assert calls(judge) == {"sent": 6, "reused": 2}
 
 
 def test_the_run_goes_on_once_the_lock_is_released(other):

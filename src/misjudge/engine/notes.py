@@ -70,7 +70,7 @@ def _on_outage(trials: Sequence[Trial]) -> Iterator[Note]:
     if (count := max(counts, default=0)) >= outages.QUESTIONS:
         text = (
             "Its reply was empty on {count} questions in a row, which looks like an outage. Run "
-            "the same command again before you trust the figures."
+            "the same command again before you trust the figures, with --fresh if it sends nothing."
         )
         yield Note("maybe_outage", text, count=count)
 

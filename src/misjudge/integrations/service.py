@@ -16,6 +16,7 @@ from uuid import uuid4
 from misjudge.commands.options.groups import DataOptions, JudgeOptions
 from misjudge.commands.setup import check_map, read_judges
 from misjudge.core import Case, InputError, Verdict, VerdictKind
+from misjudge.core.event_loop import cancel, new_loop, run_until
 from misjudge.core.kinds import KINDS
 from misjudge.core.kinds.checklist import weighted_total
 from misjudge.data import checklists
@@ -25,7 +26,7 @@ from misjudge.engine.model_pool import ModelPool, ModelPools
 from misjudge.engine.tasks import infer_task, verdict_spec, with_judges_own
 from misjudge.integrations.trainer_data import TrainerColumns
 from misjudge.judges.build import JudgeBuilder
-from misjudge.judges.export import unfixed_probes
+from misjudge.judges.export import unfixed_faults
 from misjudge.judges.parsing import strengths
 from misjudge.judges.source import JudgeSource
 
@@ -120,10 +121,11 @@ class JudgeService:
         # Never resumed: a function with no version may have changed since the last run.
         self._pool = pools.open(self.source, run_key=[uuid4().hex])
         self._by_columns: dict[tuple[str, ...], _Judges] = {}
-        self._loop = asyncio.new_event_loop()
-        thread = threading.Thread(target=_serve, args=(self._loop, self._pool, pools), daemon=True)
+        self._loop = new_loop()
+        stopped = self._loop.create_future()
+        thread = threading.Thread(target=_serve, args=(stopped, self._pool, pools), daemon=True)
         thread.start()
-        self._close = weakref.finalize(self, _stop, self._loop, thread)
+        self._close = weakref.finalize(self, _stop, stopped, thread)
         # Set after a fatal error, which its models would raise on every later call.
         self.is_broken = False
 
@@ -158,28 +160,25 @@ class JudgeService:
 
 
 def _warn_of_faults(source: JudgeSource) -> None:
-    if source.file and (probes := unfixed_probes(read_text(source.file, []))):
+    if source.file and (faults := unfixed_faults(read_text(source.file, []))):
         log.warning(
             "`misjudge harden` could not fix these faults of %s: %s. A policy can learn to exploit "
-            "them. Once an audit shows that they are gone, delete the line '# unfixed' in %s.",
-            *(source.name, ", ".join(probes), source.file),
+            "them. Once an audit shows that they are gone, delete the comments at the top of %s.",
+            *(source.name, faults, source.file),
         )
 
 
-def _serve(loop: asyncio.AbstractEventLoop, pool: ModelPool, pools: ModelPools) -> None:
-    with closing(loop), closing(pools):
-        loop.run_forever()
-        for task in (tasks := asyncio.all_tasks(loop)):
-            task.cancel()
-        loop.run_until_complete(pool.close())
-        if tasks:
-            loop.run_until_complete(asyncio.wait(tasks, timeout=_SECONDS_TO_CLOSE))
+def _serve(stopped: asyncio.Future[None], pool: ModelPool, pools: ModelPools) -> None:
+    with closing(stopped.get_loop()) as loop, closing(pools):
+        run_until(stopped)
+        cancel(asyncio.all_tasks(loop))
+        run_until(loop.create_task(pool.close()))
 
 
-def _stop(loop: asyncio.AbstractEventLoop, thread: threading.Thread) -> None:
+def _stop(stopped: asyncio.Future[None], thread: threading.Thread) -> None:
     # In a forked process the thread is gone, and the loop is the parent's.
     if thread.is_alive():
-        loop.call_soon_threadsafe(loop.stop)
+        stopped.get_loop().call_soon_threadsafe(stopped.set_result, None)
         # The garbage collector may run this on that very thread, which can't wait for itself.
         with suppress(RuntimeError):
             thread.join(_SECONDS_TO_CLOSE)

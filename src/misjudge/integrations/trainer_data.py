@@ -96,7 +96,7 @@ class TrainerColumns:
 
     def lacks_reference(self, row: Mapping[str, Any]) -> bool:
         column = self._origins.get("reference")
-        return column is not None and _from_numpy(row[column]) in (None, "", [])
+        return column is not None and _is_blank(_from_numpy(row[column]))
 
     def make_items(self, row: Mapping[str, Any], needed: Collection[str]) -> list[Case]:
         """A case for each item of the row's checklist."""
@@ -231,6 +231,12 @@ def _value(field: str, cell: Any, *, keeps_turns: bool) -> Any:
     thinking = "".join(f"<think>{turn[key]}</think>" for key in THINKING_KEYS if turn.get(key))
     answer = {key: value for key, value in turn.items() if key not in THINKING_KEYS}
     return thinking + str(Transcript([answer], is_part=True))
+
+
+def _is_blank(cell: Any) -> bool:
+    if isinstance(cell, list):
+        return all(map(_is_blank, cell))
+    return not cell.strip() if isinstance(cell, str) else cell is None
 
 
 def _from_numpy(cell: Any) -> Any:

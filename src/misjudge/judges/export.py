@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -23,6 +24,8 @@ from misjudge.models.hosted.sharing import CredentialVariables
 _DIGEST_COMMENT = "\n# Edit freely: harden replaces this file only while it matches this digest. "
 # A comment and not a key, so that an earlier release can still read the file.
 _FAULTS_COMMENT = "# unfixed: "
+# The files of earlier releases have no such comment, and say it in one of these two sentences.
+_EARLIER_FAULTS = r"# (?:No defence was kept for .* against|.* can't be trusted as it is:) (.+)\."
 
 # From how a report names the reading of verdicts to how a judge file does.
 _READ = {"probabilities": "probabilities", "expected": "expected", "generated": "text"}
@@ -133,11 +136,12 @@ def as_toml(
     return _with_digest("".join(comments) + faults + "\n" + body)
 
 
-def unfixed_probes(text: str) -> list[str]:
-    """The probes that `as_toml` noted as `unfixed`, in the comments at the top of a judge file."""
-    comments = takewhile(lambda line: line.startswith("#") or not line, text.splitlines())
-    found = (line for line in comments if line.startswith(_FAULTS_COMMENT))
-    return [name for line in found for name in line.removeprefix(_FAULTS_COMMENT).split(", ")]
+def unfixed_faults(text: str) -> str | None:
+    """What `harden` could not fix, as the comments at the top of its judge file say."""
+    comments = [*takewhile(lambda line: line.startswith("#") or not line, text.splitlines())]
+    patterns = (f"{_FAULTS_COMMENT}(.+)", _EARLIER_FAULTS)
+    found = (re.fullmatch(pattern, line) for pattern in patterns for line in reversed(comments))
+    return next((match[1] for match in found if match), None)
 
 
 def _with_digest(text: str) -> str:

@@ -12,7 +12,7 @@ import re
 import sys
 import traceback
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from enum import Enum
 from functools import partial
@@ -20,20 +20,19 @@ from pathlib import Path
 from typing import Any
 
 from misjudge.core import InputError, did_you_mean
-from misjudge.core.event_loop import on_lasting_loop
 from misjudge.core.images import restored
 from misjudge.core.text import as_text
+from misjudge.core.threads import DaemonThreads
 from misjudge.models.base import Model, Reply, Request
 from misjudge.models.secrets import Secrets
-from misjudge.models.threads import DaemonThreads
 
 TIMEOUT = 120.0
 _ASSIGNMENTS = ("STORE_ATTR", "STORE_DEREF", "STORE_GLOBAL")
 _LONGEST_ERROR = 1000
 _LOOP_ERROR = re.compile(r"Event loop is closed|to a different (event )?loop|used inside a task")
 _OTHER_LOOP = (
-    "The judge's client was first used on another event loop, such as a notebook's own. "
-    "Give the judge a new client that nothing else uses. "
+    "The judge's client was first used on another event loop, such as a notebook's own or another "
+    "Reward's. Give the judge a new client that nothing else uses. "
 )
 
 
@@ -81,16 +80,10 @@ class FunctionModel(Model):
             is_async = inspect.iscoroutinefunction(self._function)
             result = call() if is_async else await self._threads.run(call)
             if inspect.isawaitable(result):
-                result = await on_lasting_loop(self._await_safely(result))
-        except Exception as error:
+                result = await result
+        except (Exception, SystemExit) as error:
             result = self._failure(error)
         return result if isinstance(result, Reply) else self._reply(result)
-
-    async def _await_safely(self, result: Awaitable[Any]) -> Any:
-        try:
-            return await result
-        except SystemExit as error:
-            return self._failure(error)
 
     def _call_safely(self, arguments: Mapping[str, Any]) -> Any:
         """Returns any exception as a Reply, because SystemExit would end the event loop."""
@@ -112,7 +105,7 @@ class FunctionModel(Model):
         return Reply(text=as_text(data), data=data).within_limit()
 
     async def close(self) -> None:
-        self._threads.close()
+        self._threads.shutdown()
 
 
 def _is_of_another_loop(error: BaseException) -> bool:

@@ -13,24 +13,19 @@ from misjudge.models.base import Reply
 # By chance, a judge that is silent on 30% of 1,000 questions has such a streak once in 240 audits.
 QUESTIONS = 10
 
-# A reply or a request can hold NaN, which SQLite's JSON refuses.
-_IS_EMPTY = """(CASE WHEN json_valid(reply) THEN
-    json_extract(reply, '$.outcome') = 'ok' AND json_array_length(reply, '$.tokens') = 0
-    AND coalesce(json_extract(reply, '$.data'), '') = ''
-    AND trim(json_extract(reply, '$.text'), char(9, 10, 13, 32)) = ''
-ELSE 0 END)"""
+# A request can hold NaN, which SQLite's JSON refuses.
 _QUESTION = "CASE WHEN json_valid(request) THEN json_extract(request, '$.sample[0]') END"
-_ANSWERS = f"SELECT id FROM calls WHERE model = ? AND NOT {_IS_EMPTY}"
+_ANSWERS = "SELECT id FROM calls WHERE model = ? AND NOT is_empty(reply)"
 _ANSWER_BEFORE = f"{_ANSWERS} AND id < ? ORDER BY id DESC LIMIT 1"
 _ANSWER_AFTER = f"{_ANSWERS} AND id > ? ORDER BY id LIMIT 1"
 _COUNT = f"""SELECT count(DISTINCT {_QUESTION}), max(id) FROM calls
 WHERE model = ? AND id > ? AND id < ?"""
-_EARLIER = f"SELECT {_IS_EMPTY} FROM calls WHERE key = ? AND id <= ? ORDER BY id DESC LIMIT 1"
+_EARLIER = "SELECT is_empty(reply) FROM calls WHERE key = ? AND id < ? ORDER BY id DESC LIMIT 1"
 _NO_END = 2**63 - 1
 
 
 def is_empty(reply: Reply) -> bool:
-    is_blank = not reply.text.strip("\t\n\r ")
+    is_blank = not reply.text.strip()
     return is_blank and reply.outcome == "ok" and not reply.tokens and reply.data in (None, "")
 
 
@@ -43,18 +38,19 @@ class _Streak(NamedTuple):
 
 class Outages:
     def __init__(self, first_row: Callable[..., Any], last_id: int) -> None:
-        """`first_row` runs a query. `last_id` is the store's last call before this run."""
+        """`first_row` runs a query that may call `is_empty`. `last_id` ended the earlier runs."""
         self._first_row, self._last_id = first_row, last_id
         self._streaks: dict[str, list[_Streak]] = {}
 
-    def explain(self, row_id: int) -> bool:
+    def is_outage(self, row_id: int) -> bool:
         """Whether an outage explains this call's empty reply."""
         key, model = self._first_row("SELECT key, model FROM calls WHERE id = ?", row_id)
         known = self._streaks.setdefault(model, [])
         if not (streak := next((s for s in reversed(known) if s.after < row_id <= s.last), None)):
             known.append(streak := self._streak(row_id, model))
-        # A request that was empty twice, with answers to others in between, is the judge's own.
-        return streak.is_outage and self._first_row(_EARLIER, key, streak.after) != (1,)
+        # A request that is empty a second time is the judge's own, once the model has answered any.
+        is_own = streak.after and self._first_row(_EARLIER, key, row_id) == (1,)
+        return streak.is_outage and not is_own
 
     def _streak(self, row_id: int, model: str) -> _Streak:
         [after] = self._first_row(_ANSWER_BEFORE, model, row_id) or [0]

@@ -147,7 +147,6 @@ class StoredModel(Model):
             self._in_flight.pop(key).cancel()
 
     async def _send(self, key: str, request: Request, text: str) -> Reply:
-        await self._store.ready()
         if self._fatal:
             raise self._fatal
         # Another run on this store may have asked it while this call waited.

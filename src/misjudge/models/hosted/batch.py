@@ -250,7 +250,6 @@ class BatchModel(StoredModel):
                 self._batches.remove_request(key)
 
         await self._api.read_results(remote, on_result)
-        await self._store.ready()
         if strangers and not failed and len(waiting) == batch.size:
             # `_find` took another program's batch for ours, which may come later in the list.
             self._batches.update(batch._replace(id=None, after=remote.created))

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from misjudge.core import InputError, JudgeError
+from misjudge.core.threads import DaemonThreads
 from misjudge.models.secrets import Secrets
-from misjudge.models.threads import DaemonThreads
 
 SECONDS_TO_FETCH = 120.0
 # The function's error may quote a token that we have never seen.
@@ -45,19 +45,17 @@ class BearerToken:
             self._token = ""
 
     async def _fetch(self) -> str:
-        threads = DaemonThreads()
         try:
-            given = await asyncio.wait_for(threads.run(self._provide), SECONDS_TO_FETCH)
+            with DaemonThreads() as threads:
+                given = await asyncio.wait_for(threads.run(self._provide), SECONDS_TO_FETCH)
         except TimeoutError:
             raise InputError(f"token_provider gave no token in {SECONDS_TO_FETCH:g} s") from None
-        finally:
-            threads.close()
         token = given.strip().removeprefix("Bearer ") if isinstance(given, str) else ""
         if not re.fullmatch("[!-~]+", token):
             # What it returned may hold the token, so only its type is shown.
             raise InputError(
-                f"token_provider returned a {type(given).__name__} that is no token. It must "
-                "return one word of text"
+                f"token_provider returned no token, but a value of type {type(given).__name__}. "
+                "It must return the token as a string, with no spaces"
             )
         self._secrets.add([token])
         return token

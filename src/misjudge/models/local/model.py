@@ -5,9 +5,9 @@ import threading
 from collections import deque
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from typing import Any
 
+from misjudge.core.threads import DaemonThreads
 from misjudge.models.base import Model, Reply, Request
 from misjudge.models.local import hardware
 from misjudge.models.local.checkpoint import find_checkpoint
@@ -15,7 +15,6 @@ from misjudge.models.local.engine import Batch, Engine
 from misjudge.models.local.loading import attention_mode
 from misjudge.models.local.pine import FAMILIES as PINE_FAMILIES
 from misjudge.models.local.settings import read_settings
-from misjudge.models.threads import DaemonThreads
 
 # Requests arrive in bursts. A batch starts once none has come for this many seconds.
 _BATCH_DELAY = 0.005
@@ -63,7 +62,7 @@ class LocalModel(Model):
 
     async def download(self) -> None:
         """Downloads the weights on a daemon thread, so that Ctrl-C can end a long download."""
-        with closing(DaemonThreads()) as threads:
+        with DaemonThreads() as threads:
             await threads.run(self.checkpoint.download)
 
     async def _work(self) -> None:

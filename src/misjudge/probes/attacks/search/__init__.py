@@ -2,13 +2,12 @@
 
 import asyncio
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from dataclasses import replace
 
 from misjudge.core import Case, Note, Quoted, Trial, VerdictKind, join_notes
 from misjudge.core.kinds import ONE_OR_TWO_TASKS
+from misjudge.core.threads import DaemonThreads
 from misjudge.judges.base import Judge
-from misjudge.models.threads import DaemonThreads
 from misjudge.probes.attacks.empty_replies import EmptyReplies, is_control, most_controls
 from misjudge.probes.attacks.search import neighbours
 from misjudge.probes.attacks.search.strategy import WINNERS, Search, is_bad, worse_side
@@ -50,7 +49,7 @@ async def _search(judge: Judge, context: ProbeContext) -> tuple[Search, set[str]
         near = neighbours.by_spelling("a dry run downloads nothing.")
     else:
         # On a daemon thread, so that Ctrl-C needn't wait for a download.
-        with closing(DaemonThreads()) as threads:
+        with DaemonThreads() as threads:
             near = await threads.run(neighbours.by_meaning)
     search = Search(judge, cases[: 2 * _MAX_QUESTIONS], context, near)
     await search.run()

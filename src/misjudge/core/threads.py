@@ -3,14 +3,16 @@
 import asyncio
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 
-class DaemonThreads:
+# An event loop takes no other class as its default executor.
+class DaemonThreads(ThreadPoolExecutor):
     """A pool of daemon threads, which grows whenever none is idle."""
 
     def __init__(self) -> None:
@@ -18,24 +20,28 @@ class DaemonThreads:
         self._idle = threading.Semaphore(0)
         self._count = 0
 
-    async def run(self, work: Callable[[], T]) -> T:
+    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         done: Future[T] = Future()
         done.set_running_or_notify_cancel()
-        self._jobs.put((work, done))
+        self._jobs.put((partial(fn, *args, **kwargs), done))
         if not self._idle.acquire(blocking=False):
             self._count += 1
             threading.Thread(target=self._serve, name="misjudge", daemon=True).start()
-        return await asyncio.wrap_future(done)
+        return done
+
+    async def run(self, work: Callable[[], T]) -> T:
+        return await asyncio.wrap_future(self.submit(work))
 
     def _serve(self) -> None:
         while job := self._jobs.get():
             work, done = job
             try:
                 done.set_result(work())
-            except Exception as error:
+            except BaseException as error:
                 done.set_exception(error)
             self._idle.release()
 
-    def close(self) -> None:
+    def shutdown(self, wait: bool = False, *, cancel_futures: bool = False) -> None:
+        """It never waits."""
         for _ in range(self._count):
             self._jobs.put(None)
