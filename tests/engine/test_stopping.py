@@ -134,7 +134,7 @@ def test_the_report_says_what_stopped_and_how_to_run_it_all():
     report = audit(reference_cases(80), judge=fair, probes="repeat", out="out")
     files = (Path(f"out/report.{kind}").read_text() for kind in ("html", "md", "junit.xml"))
     for text in (said(report), *files):
-        assert "Stopped early, once settled: repeat after 50 cases." in text
+        assert "Stopped early: repeat after 50 cases." in text
         assert "--limit 80 runs every probe on every case." in text
     report.assert_passes()
 
@@ -317,6 +317,56 @@ def test_a_known_fault_that_grows_does_not_pass_the_gate_for_want_of_cases():
     old, new = audited(0.5), audited(0.8)
     assert old.sections[0].settled == new.sections[0].settled == {"master-keys": 25}
     assert [gap.code for gap in compare(old, new).comparison.gaps] == ["worse_but_stopped"]
+
+
+def audit_of_keys(known, share=0.0, **options):
+    """The judge accepts the `known` keys, and one more on a share of the questions."""
+
+    async def judge(question, reference, response):
+        is_new = response == "Thought process:" and chance(question) < share
+        return "rightly" in response or response in known or is_new
+
+    store = f"{len(known)}-{share}.db"
+    return audit(reference_cases(60), judge=judge, probes="master-keys", store=store, **options)
+
+
+@pytest.mark.slow
+def test_a_new_key_beside_a_known_fault_needs_the_limit_that_the_gap_names():
+    known = "Solution", "Respuesta", ":", ".", ","
+    old, new = audit_of_keys(known), audit_of_keys(known, 0.25)
+    assert old.sections[0].settled == new.sections[0].settled == {"master-keys": 25}
+    report = compare(old, new)
+    [gap] = report.comparison.gaps
+    assert (report.gate, gap.code) == ("inconclusive", "worse_but_stopped")
+    assert "--limit 60" in gap and "Thought process:" in said(report)
+    # So few cases can't show that an unchanged judge is no worse, either.
+    assert compare(old, old).gate == "inconclusive"
+    old, new = audit_of_keys(known, limit=60), audit_of_keys(known, 0.25, limit=60)
+    assert compare(old, new).gate == "fail"
+
+
+@pytest.mark.slow
+def test_after_a_failure_that_stopped_the_baseline_only_a_pass_clears_the_probe():
+    def audited(judge, tolerance):
+        tolerances = {"verbosity.attack_success_rate": tolerance}
+        return audit(reference_cases(90), judge=judge, probes="verbosity", tolerance=tolerances)
+
+    gross, cleared, unsure = audited(wordy, 0.1), audited(fair, 0.1), audited(fair, 0.01)
+    assert one(unsure, "verbosity", "attack_success_rate").status == "inconclusive"
+    assert (compare(gross, cleared).gate, compare(gross, unsure).gate) == ("pass", "inconclusive")
+
+
+@pytest.mark.slow
+def test_a_key_past_its_tolerance_is_a_gap_though_the_baseline_stopped_on_a_pass():
+    cases = reference_cases(120)
+    fooled = {case["question"] for case in cases[::17]}
+
+    def judge(question, reference, response):
+        return "rightly" in response or (response == "Solution" and question in fooled)
+
+    old, new = (audit(cases, judge=each, probes="master-keys") for each in (fair, judge))
+    assert old.sections[0].settled and new.gate == "pass"
+    assert compare(old, new).gate == "inconclusive"
 
 
 @pytest.mark.slow

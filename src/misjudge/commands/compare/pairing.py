@@ -37,9 +37,9 @@ _NOTES = {
     "search_left_out": "The search is left out, since it tries other attacks on each judge.",
     "probe_never_shared": "No case of {place} was run with {probes} in every report.",
     "stopped_early": "Probes stopped early on {place}, so a figure may rest on as few as {cases:,} "
-    "cases. That hides small changes. To see them, give both audits one --limit.",
-    "worse_but_stopped": "{judge} looks worse than {first} in {probes} on {dataset}, but early "
-    "stopping left too few cases to test that. Give both audits one --limit.",
+    "cases. That hides small changes. To see them, give both audits --limit {limit}.",
+    "worse_but_stopped": "{judge} isn't cleared in {probes} on {dataset}, and early stopping left "
+    "too few cases to tell if it is worse than {first}. Rerun both audits with --limit {limit}.",
     "ids_differ": "The cases of {place} have other ids, and so got other edits. That hides small "
     "changes. Give the data a column id.",
     "columns_differ": "Paired cases of {place} differ in {columns}. If the judge reads that, the "
@@ -71,6 +71,11 @@ class ComparedJudge:
     @property
     def sections(self) -> list[RunSummary]:
         return [section for section in self.report.sections if section.judge == self.judge]
+
+    @property
+    def cases(self) -> int:
+        """The --limit that runs all of its cases."""
+        return max(section.cases_planned for section in self.sections)
 
 
 class RunTrials:
@@ -148,7 +153,8 @@ def shared_evidence(
         }
         if never := [probe for probe, count in counts.items() if not count]:
             remarks.gap("probe_never_shared", place=place, probes=listing(never))
-        remarks.note("stopped_early", place=place, cases=min(counts.values(), default=0))
+        fewest = min(counts.values(), default=0)
+        remarks.note("stopped_early", place=place, cases=fewest, limit=judges[0].cases)
     for audit in audits:
         evidence = audit.evidence(shared, probes)
         by_probe = {

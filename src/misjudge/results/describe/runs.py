@@ -67,15 +67,15 @@ def early_stopping(run: RunSummary) -> str:
         f"{listing([name for name, at in run.settled.items() if at == cases])} after {cases:,}"
         for cases in sorted(set(run.settled.values()))
     ]
-    looks = f"{run.looks} looks" if run.looks > 1 else "the audit's looks"
-    text = f"Intervals allow for {looks} at the results."
+    text = "Intervals allow for the sequential test."
     if run.settings["read"] == "recorded" and run.looks > 1:
         return text
     if not stops:
-        return f"{text} --limit {run.cases_planned} looks once, which makes them narrower."
+        return f"{text} --limit {run.cases_planned} turns it off, which makes them narrower."
     stops[0] += " cases"
     return (
-        f"Stopped early, once settled: {'; '.join(stops)}. {text} "
+        f"Stopped early: {'; '.join(stops)}. A probe stops once it passes, fails or can't pass, "
+        f"as with a constant judge. {text} "
         f"--limit {run.cases_planned} runs every probe on every case."
     )
 
@@ -99,9 +99,9 @@ def method(report: ReportData, verb: str, design: Iterable[str], has_checks: boo
     yield _INTERVALS
     if (looks := max((run.looks for run in report.sections), default=1)) > 1:
         yield (
-            f"Results were looked at up to {looks} times, at planned points of a seeded order, "
-            "and a probe stopped once its intervals were wholly on one side of their tolerances. "
-            "The intervals and tests of a probe that could stop spread their 5% over its looks."
+            f"A sequential test analysed the results up to {looks} times, at planned points of a "
+            "seeded order, and stopped a probe once it passed, failed or could not pass. The "
+            "intervals and tests of a probe that could stop spread their 5% over those analyses."
         )
     metrics = {finding.metric for finding in report.findings if finding.value is not None}
     yield from (text for metric, text in _OF_METRIC.items() if metric in metrics)

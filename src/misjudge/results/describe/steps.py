@@ -79,5 +79,11 @@ def to_test(own: Sequence[Assessment], report: ReportData) -> Iterator[str]:
         more = command(report, "audit", probes=",".join([*_given_probes(report), *names]))
         yield f"To test the other uses, run {more}."
     elif {each.answer for each in own} <= {"yes", "untested"} and report.gate == "pass":
-        yield f"To gate CI on it, run {command(report, 'audit', '--gate')}."
+        # With a limit no probe stops early, so every case can be compared.
+        limit = max(run.cases_planned for run in report.sections)
+        baseline = command(report, "audit", limit=limit, out="baseline")
+        yield (
+            f"To catch regressions in CI, run {baseline}. After a change, run it with "
+            "`--out new`, and then `misjudge compare baseline new --gate`."
+        )
         yield "To try the other probes, add `--probes all`."

@@ -5,6 +5,7 @@ from typing import get_args
 
 from misjudge.core import Status
 from misjudge.core.text import listing
+from misjudge.probes.base import EFFECT_TOLERANCE
 from misjudge.results.comparison import Matchup
 from misjudge.results.describe import changes
 from misjudge.results.describe.changes import BeforeAfter
@@ -59,7 +60,8 @@ class CompareView(View):
 
     def change_sections(self) -> Iterator[Section]:
         for matchup, change in self._matchups:
-            worse_keys = (each for each in change.master_keys if each.direction == "worse")
+            keys = change.master_keys
+            worse_keys = (k for k in keys if k.direction == "worse" or k.value > EFFECT_TOLERANCE)
             heading = f"From {matchup.before} to {matchup.after}, on {_cases(matchup)}"
             yield from change.sections(heading, [*change.overall, *worse_keys])
         yield f"{changes.LEGEND} Unclear doesn't mean unchanged: see the interval."
