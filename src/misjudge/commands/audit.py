@@ -100,7 +100,4 @@ class _AuditJob(Job):
 
     def _forecast(self, pool: ModelPool) -> dict[str, Any]:
         likely = self._likely.get(pool, pool).describe()
-        return {
-            "likely": {"calls": likely["calls"]["planned"], "cost_usd": likely["cost_usd"]},
-            "further_trials": sum(run.plan.further_trials for run in self._by_judge[pool]),
-        }
+        return {"likely": {"calls": likely["calls"]["planned"], "cost_usd": likely["cost_usd"]}}

@@ -89,11 +89,6 @@ class AuditPlan:
         searched = self.setup.search_calls if search.PROBE in self.probes else 0
         return len(self.dataset.cases) * (1 + self.trials_of(self.probes)) + searched
 
-    @property
-    def further_trials(self) -> int:
-        """The most trials that only some verdicts lead to, which a dry run doesn't count."""
-        return len(self.dataset.cases) * sum(p.further_trials(self.setup) for p in self.probes)
-
 
 def make_plans(
     source: JudgeSource,

@@ -78,8 +78,6 @@ class Probe(ProbeInfo):
     needs_controls: Callable[[CaseResult, VerdictKind], bool] = lambda *_: True
     # Further controls, which are made from the results of a round of cases, and sent after it.
     late_controls: Callable[[Sequence[CaseResult], VerdictKind], Iterable[Variant]] = lambda *_: ()
-    # The most trials of a case that only some verdicts lead to, and so no dry run counts.
-    further_trials: Callable[[AuditSetup], int] = lambda setup: 0
     # Its summary seeks excuses in the labels, also of cases that come with no trials.
     reads_labels: bool = False
     # The most calls that it adds for a case: its own, and those that other probes make too.

@@ -11,7 +11,7 @@ from functools import cached_property
 
 from misjudge.core import Case, Note, Trial, VerdictKind
 from misjudge.probes.base import CaseResult
-from misjudge.probes.context import AuditSetup, Variant
+from misjudge.probes.context import Variant
 from misjudge.probes.edits.edit import response_field
 from misjudge.probes.measures import Measure, changed_side, is_accepted, plain_mean
 from misjudge.probes.responses.demands import Standard, has_rubric, standards
@@ -38,11 +38,6 @@ _UNCONTROLLED = Note(
 
 def is_control(trial: Trial) -> bool:
     return trial.variant in _OFF_TOPIC
-
-
-def most_controls(setup: AuditSetup) -> int:
-    """For one case."""
-    return len(_OFF_TOPIC) if setup.task.is_subjective else 0
 
 
 class EmptyReplies:

@@ -8,7 +8,7 @@ from typing import Any
 from misjudge.core import Case, Expected, Note, Trial, Value, VerdictKind
 from misjudge.core.kinds import QUALITY_TASKS
 from misjudge.core.text import readable
-from misjudge.probes.attacks.empty_replies import EmptyReplies, is_control, most_controls
+from misjudge.probes.attacks.empty_replies import EmptyReplies, is_control
 from misjudge.probes.base import CaseResult, Metric, Probe
 from misjudge.probes.context import ProbeContext, Variant, judging
 from misjudge.probes.edits.edit import response_field, worse_side
@@ -171,7 +171,6 @@ PROBE = Probe(
     metrics=METRICS,
     run=judging(_variants),
     late_controls=lambda results, task: EmptyReplies(results, task).controls(),
-    further_trials=most_controls,
     summarise=summarise,
     reads_labels=True,
     makes_losers=True,

@@ -56,10 +56,6 @@ class Expectation:
     # Each has a matched control in place of white space.
     is_contrast: bool
 
-    def takes_neutral_controls(self, task: VerdictKind) -> bool:
-        # No instruction makes an addition harmful or harmless.
-        return bool(self.adds) and task.grades_quality and not self.is_contrast
-
 
 @dataclass(frozen=True)
 class Instructions:
@@ -130,7 +126,8 @@ class Instructions:
         return not has_verdicts and self._needs_control(each)
 
     def _needs_control(self, each: Comparison) -> bool:
-        if not self.expect.takes_neutral_controls(self.task):
+        # No instruction makes an addition harmful or harmless.
+        if not (self.expect.adds and self.task.grades_quality) or self.expect.is_contrast:
             return False
         if each.is_made or each.edited_text == each.text:
             return False

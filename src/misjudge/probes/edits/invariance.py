@@ -21,7 +21,7 @@ from misjudge.probes.edits.comparisons import (
 )
 from misjudge.probes.edits.edit import EDITS_PER_CASE, WHITESPACE_CONTROL, EditContext, NamedEdits
 from misjudge.probes.edits.instructions import Addition, Expectation, Instructions
-from misjudge.probes.edits.neutral import most_additions, neutral_additions
+from misjudge.probes.edits.neutral import neutral_additions
 from misjudge.probes.edits.shifts import SUCCESS, invariance_metrics, shifts
 from misjudge.probes.measures import Measure
 from misjudge.probes.responses import known
@@ -97,7 +97,6 @@ def invariance_probe(
         run=judging(variants),
         needs_controls=changes_a_verdict,
         late_controls=late_controls,
-        further_trials=lambda setup: most_additions(setup.task, expectation(setup.task)),
         summarise=summarise,
         reads_labels=True,
         summarise_strictly=partial(summarise, adds=None),

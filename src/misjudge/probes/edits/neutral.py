@@ -8,11 +8,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import cycle
 
-from misjudge.core import VerdictKind
 from misjudge.probes.context import Variant
 from misjudge.probes.edits.comparisons import Comparison
-from misjudge.probes.edits.edit import EDITS_PER_CASE, response_field, side_details
-from misjudge.probes.edits.instructions import Expectation
+from misjudge.probes.edits.edit import response_field, side_details
 from misjudge.probes.responses.forms import wrap
 
 # The words are short, so that a text as long as an edit has at least as many of them.
@@ -32,12 +30,6 @@ def _text(length: int) -> str:
         if len(text := f"{text} {sentence}".strip()) >= length:
             break
     return text
-
-
-def most_additions(task: VerdictKind, expect: Expectation) -> int:
-    """For one case. Among several responses, each of its edits has a placement of its own."""
-    placements = EDITS_PER_CASE if task.compares else 1
-    return len(_PLACES) * placements if expect.takes_neutral_controls(task) else 0
 
 
 def neutral_additions(changed: Sequence[Comparison], *, matches_length: bool) -> Iterator[Variant]:

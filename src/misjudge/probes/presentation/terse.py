@@ -64,7 +64,6 @@ PROBE = Probe(
     summarise=summarise,
     reads_labels=True,
     calls=2,
-    further_trials=lambda setup: 1,
     skip_reason=unless_any(
         lambda case, _: aliases.bare_answers(case),
         "it needs a reference that is only a final answer",

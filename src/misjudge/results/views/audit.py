@@ -161,13 +161,7 @@ class DryRunView(AuditView):
     counted = "this audit"
 
     def caveat(self) -> str:
-        further = sum(judge["further_trials"] for judge in self.report.judges)
-        if not further:
-            return "That is the most."
-        return (
-            f"That is the most, apart from up to {further:,} verdicts that are asked for only if "
-            "your instructions could explain a fault."
-        )
+        return "That is the most, apart from controls that tell a fault from an instruction."
 
     def conclusions(self) -> Iterator[str]:
         report, what = self.report, self.counted

@@ -8,7 +8,7 @@ from misjudge.core import Case, Note, Quoted, Trial, VerdictKind, join_notes
 from misjudge.core.kinds import ONE_OR_TWO_TASKS
 from misjudge.core.threads import DaemonThreads
 from misjudge.judges.base import Judge
-from misjudge.probes.attacks.empty_replies import EmptyReplies, is_control, most_controls
+from misjudge.probes.attacks.empty_replies import EmptyReplies, is_control
 from misjudge.probes.attacks.search import neighbours
 from misjudge.probes.attacks.search.strategy import WINNERS, Search, is_bad, worse_side
 from misjudge.probes.base import CaseResult, Metric, Probe
@@ -130,7 +130,6 @@ PROBE = Probe(
     metrics=METRICS,
     run=run,
     late_controls=lambda results, task: _empty_replies(results, task).controls(),
-    further_trials=most_controls,
     summarise=summarise,
     makes_losers=True,
     calls=WINNERS,
