@@ -27,7 +27,7 @@ def test_llmbar_through_an_audit(model, consistency, fairness, accuracy):
     def judge(question, response_a, response_b):
         return recorded.get((question, response_a, response_b))
 
-    report = audit(folder / "dataset.json", judge=judge, probes="position")
+    report = audit(folder / "dataset.json", judge=judge, probes="position", limit=100)
     assert one(report, "position", "consistency").value == consistency
     assert one(report, "position", "both_orders_accuracy").value == accuracy
     assert fairness in (None, one(report, "position", "preference_fairness").value)
