@@ -25,7 +25,7 @@ test-fast: .venv/.dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 -m "not slow"
 
 test-unit: .venv/.dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 test-integration: $(OUTSIDE)/.ready
 	$(OUTSIDE)/bin/pytest --disable-plugin-autoload tests/external

@@ -1,6 +1,7 @@
 import os
 import re
 import signal
+from collections import Counter
 
 import pytest
 from servers import Server
@@ -26,6 +27,13 @@ def pytest_ignore_collect(collection_path, config):
         source = collection_path.read_text(encoding="utf-8")
         return bool(re.search(r"^pytestmark = .*mark\.slow", source, re.MULTILINE)) or None
     return None
+
+
+def pytest_collection_modifyitems(items):
+    """Files with the most slow tests for their size go first, so that no core idles at the end."""
+    sizes = Counter(item.path for item in items)
+    slow = Counter(item.path for item in items if item.get_closest_marker("slow"))
+    items.sort(key=lambda item: -slow[item.path] / sizes[item.path])
 
 
 @pytest.fixture(autouse=True)
