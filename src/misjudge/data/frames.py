@@ -48,15 +48,19 @@ class Cells:
         return self._each(lambda cells: cells.slice(start, count))
 
     def _each(self, select: Callable[[pl.Series], pl.Series]) -> "Cells":
-        frame = pl.DataFrame({name: select(self.column(name)) for name in self.frame.columns})
+        frame = pl.DataFrame({name: select(cells) for name, cells in self.columns.items()})
         return Cells(frame, {name: select(each.alias("")) for name, each in self.absent.items()})
 
     def column(self, name: str | None) -> pl.Series:
         """All null if there is no such column."""
         is_there = name is not None and name in self.frame
         cells = self.frame[str(name)] if is_there else pl.Series(dtype=pl.Null).clear(len(self))
-        # Polars' methods take a name such as ^a$ for a pattern.
-        return cells.alias((name or "").removesuffix("$"))
+        # It has no name, since polars' methods take one such as ^a$ for a pattern.
+        return cells.alias("")
+
+    @property
+    def columns(self) -> dict[str, pl.Series]:
+        return {name: self.column(name) for name in self.frame.columns}
 
     def lacks(self, name: str) -> pl.Series:
         """Whether each row lacks this key."""
@@ -75,7 +79,7 @@ class Cells:
 
     def _dumps(self) -> bytes:
         """The rows as in a JSON list, without its brackets."""
-        return sorted_objects({n: self.column(n) for n in self.frame.columns}, self.absent)
+        return sorted_objects(self.columns, self.absent)
 
 
 class RowCells(Cells):

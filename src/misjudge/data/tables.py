@@ -188,18 +188,16 @@ def make_table(
 def _by_column(table: Table) -> Table | None:
     """`make_table` without rows. None if there is a fault, which is then found row by row."""
     try:
-        frame = pl.DataFrame(
-            {name: plain_column(table.series(name)) for name in table.frame.columns}
-        )
+        frame = pl.DataFrame({n: plain_column(cells) for n, cells in table.cells.columns.items()})
     except InputError:
         return None
+    table = replace(table, cells=Cells(frame, table.cells.absent))
     is_filled = numpy.zeros(frame.height, bool)
-    for cells in frame:
+    for cells in table.cells.columns.values():
         if not is_filled.all():
             is_filled |= series.is_filled(cells)
     if not is_filled.any():
         return None
-    table = replace(table, cells=Cells(frame, table.cells.absent))
     table = table if is_filled.all() else table.take(numpy.flatnonzero(is_filled))
     has_key = {name: ~table.cells.lacks(name).to_numpy() for name in frame.columns}
     columns = [name for name, has in has_key.items() if has.any()]

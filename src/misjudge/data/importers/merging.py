@@ -219,11 +219,11 @@ def _merged_rows(table: Table, rows: Indices, cases: Codes) -> Table:
     if len(firsts) == len(table):
         return table
     filled = {}
-    for cells in table.frame:
+    for name, cells in table.cells.columns.items():
         if not np.array_equal(
             own := rows[first_where(cases, series.is_filled(cells)[rows])], firsts
         ):
-            filled[cells.name] = cells.gather(own)
+            filled[name] = cells.gather(own)
     merged = table.take(firsts)
     return replace(merged.with_series(filled), columns=table.columns) if filled else merged
 

@@ -26,7 +26,7 @@ def read_parquet(file: base.File) -> base.Columnar:
         if cells > limits.UNPACKED_CELLS or _unpacked_bytes(frame) > limits.UNPACKED_BYTES:
             raise too_large(file.source, "Split it.")
         base.check_row_count(height, file.source)
-        columns = {cells.name: _unpacked(cells) for cells in frame.collect()}
+        columns = {cells.name: _unpacked(cells.alias("")) for cells in frame.collect()}
         metadata = polars.read_parquet_metadata(io.BytesIO(file.content)).get("huggingface", "{}")
     except (polars.exceptions.PolarsError, polars.exceptions.PanicException, OSError) as error:
         raise InputError(
@@ -61,8 +61,10 @@ def _sizes(column: polars.Expr, dtype: object) -> Iterator[polars.Expr]:
     if isinstance(dtype, polars.List | polars.Array):
         yield from _sizes(column.explode(), dtype.inner)
     elif isinstance(dtype, polars.Struct):
-        for field in dtype.fields:
-            yield from _sizes(column.struct.field(field.name), field.dtype)
+        # By number, since polars takes a name such as ^a$ for a pattern.
+        fields = {str(index): field.dtype for index, field in enumerate(dtype.fields)}
+        for number, inner in fields.items():
+            yield from _sizes(column.struct.rename_fields([*fields]).struct.field(number), inner)
     elif isinstance(dtype, polars.String | polars.Categorical | polars.Enum | polars.Binary):
         as_bytes = column if isinstance(dtype, polars.Binary) else column.cast(str).cast(bytes)
         yield as_bytes.bin.size().cast(polars.Int64).sum()
