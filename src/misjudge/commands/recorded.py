@@ -17,6 +17,7 @@ from misjudge.commands.options.groups import RecordedOptions
 from misjudge.commands.options.values import inputs
 from misjudge.commands.report import Report
 from misjudge.core import Finding, InputError, Note, TaskSpec
+from misjudge.core.threads import in_background
 from misjudge.core.trial_table import RunKey, TrialTable
 from misjudge.data.importers.files import read_recorded
 from misjudge.data.importers.imported import Imported
@@ -43,6 +44,7 @@ class Recorded:
             swapped=options.swapped,
         )
         self.datasets = read_recorded(inputs(data), inputs(options.labels), self.how)
+        self._sources = {each.name: each.table for each in self.datasets}
         has_items = any(each.task.has_items for each in self.datasets)
         if has_items and (self.how.any_of or not isinstance(options, AnalyzeOptions)):
             raise InputError(
@@ -73,7 +75,7 @@ class Recorded:
 
     def describe(self, **settings: Any) -> dict[str, Any]:
         """The `options`, `judges` and `datasets` of report.json."""
-        how, tables = self.how, {each.name: each.table for each in self.datasets}
+        how = self.how
         options = {
             "by": how.by,
             "where": how.where,
@@ -87,7 +89,7 @@ class Recorded:
         return {
             "options": options | settings,
             "judges": [{"name": name} for name in judges],
-            "datasets": [table.describe(name) for name, table in tables.items()],
+            "datasets": [table.describe(name) for name, table in self._sources.items()],
         }
 
 
@@ -99,6 +101,8 @@ class ReportBuilder(Recorded):
         self._options = options
         self.findings, self._rankings = list[Finding](), list[Ranking]()
         self._sections, self._tables = list[RunSummary](), list[TrialTable]()
+        # Hashing a large table takes a second, and the analysis leaves a core free.
+        self._hashing = in_background(lambda: [table.digest for table in self._sources.values()])
 
     def add_rates(self, rows: Labelling, *, with_labels: bool) -> list[Note]:
         """Adds a judge's rates and rankings, and returns the notes on them."""
@@ -143,6 +147,7 @@ class ReportBuilder(Recorded):
         self._tables.append(to_table(evidence))
 
     def finish(self, study: Study | None = None, **settings: Any) -> Report:
+        self._hashing.result()
         return report_without_calls(
             self._options,
             [self._options.data, self._options.labels],

@@ -1,8 +1,8 @@
-"""Threads that Python doesn't wait for at exit, so that a call that hangs can be abandoned."""
+"""Threads for calls that may hang, and for work that can use a second core."""
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from queue import SimpleQueue
@@ -11,9 +11,26 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """Starts `work` in a thread. Polars, hashing and writing to a file don't hold the GIL."""
+    thread = ThreadPoolExecutor(1)
+    done = thread.submit(work)
+    thread.shutdown(wait=False)
+    return done
+
+
+def prefetched(parts: Iterator[bytes]) -> Iterator[bytes]:
+    """Makes the next part in a thread, while the caller uses this one."""
+    with ThreadPoolExecutor(1) as thread:
+        ahead = thread.submit(next, parts, None)
+        while (part := ahead.result()) is not None:
+            ahead = thread.submit(next, parts, None)
+            yield part
+
+
 # An event loop takes no other class as its default executor.
 class DaemonThreads(ThreadPoolExecutor):
-    """A pool of daemon threads, which grows whenever none is idle."""
+    """A pool that grows whenever no thread is idle. Python doesn't wait for them at exit."""
 
     def __init__(self) -> None:
         self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()

@@ -14,7 +14,7 @@ from misjudge.data.series import as_series, joined_series
 
 Row = Mapping[str, Any]
 
-_DIGEST_BATCH = 50_000
+_DIGEST_BATCH = 10_000
 
 
 class Cells:

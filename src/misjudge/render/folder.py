@@ -6,6 +6,7 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
+from misjudge.core.threads import prefetched
 from misjudge.core.trial_table import TrialTable
 from misjudge.render import ci, crossed, plots
 from misjudge.render.page import render_page
@@ -34,7 +35,7 @@ def write_report(report: ReportData, folder: Path) -> None:
     }
     contents: dict[str, Iterable[str | bytes]] = {name: [text] for name, text in texts.items()}
     if view.has_trials:
-        lines = TrialTable.from_lines(report.trials).json_bytes()
+        lines = prefetched(TrialTable.from_lines(report.trials).json_bytes())
         contents = {storage.TRIALS_FILE: lines, **contents}
     earlier = {*CI_FILES, *_earlier_plots(folder), *_earlier_tables(folder)}
     write_all(check_folder(folder), contents, earlier - contents.keys())

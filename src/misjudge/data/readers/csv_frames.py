@@ -43,9 +43,7 @@ def read_regular(content: bytes, separator: str, file: File) -> Columnar | None:
 
 def _line_numbers(content: bytes, separator: str) -> Indices | None:
     """The line on which each row starts, if all rows are equally wide and quoted by RFC 4180."""
-    mark = re.escape(separator).encode()
-    quoted = rb'(?<![^%b\n"])"[^"]*+"(?![^%b\r\n"])' % (mark, mark)
-    if not re.fullmatch(rb'(?:[^"]*+%b)*+[^"]*+' % quoted, content):
+    if not _has_regular_quotes(content, separator):
         return None
     others = bytes(set(range(256)) - {_QUOTE, _LINE_END, _RETURN, ord(separator)})
     kept = content.replace(b"\r\n", b"\n") if b"\r" in content else content
@@ -60,6 +58,16 @@ def _line_numbers(content: bytes, separator: str) -> Indices | None:
         return None
     last_lines = np.flatnonzero(is_outside[(marks == _LINE_END) | is_return]) + 1
     return np.concatenate([[1], last_lines[:-1] + 1])
+
+
+def _has_regular_quotes(content: bytes, separator: str) -> bool:
+    """Whether quotes come in pairs, each of which is a whole cell or touches another pair."""
+    text = np.frombuffer(content, np.uint8)
+    quotes, edges = np.flatnonzero(text == _QUOTE), [ord(separator), _LINE_END, _QUOTE]
+    # At either end of the file, a quote is its own neighbour.
+    before, after = (text.take(at, mode="clip") for at in (quotes[::2] - 1, quotes[1::2] + 1))
+    fits = np.isin(before, edges).all() and np.isin(after, [*edges, _RETURN]).all()
+    return bool(fits) and len(before) == len(after)
 
 
 def _is_filled(grid: pl.DataFrame) -> pl.Series:
