@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import AbstractAsyncContextManager, nullcontext
 from itertools import chain
 from typing import Any
 
@@ -18,6 +19,8 @@ from misjudge.engine.plan import AuditPlan
 from misjudge.engine.probe_results import ProbeResults
 from misjudge.engine.stopping import SequentialTest
 from misjudge.probes.base import CaseResult
+
+_Gate = AbstractAsyncContextManager[None]
 
 
 class AuditRun:
@@ -77,26 +80,32 @@ class AuditRun:
         calls = 1 + sum(probe.calls_on(self._judge.task) for probe in self._probes)
         workers = min(concurrency, math.ceil(rounds * concurrency / calls) + 1)
         details = {SETTLED: list(self.settled)} if self.settled else {}
-        await asyncio.gather(*(self._work(cases, details, concurrency) for _ in range(workers)))
+        # The workers start in groups. In step, all would wait for their few first calls or last
+        # follow-ups at the same time, and leave the model idle.
+        gate = asyncio.Semaphore(math.ceil(3 * concurrency / calls))
+        jobs = (self._work(cases, details, concurrency, gate) for _ in range(workers))
+        await asyncio.gather(*jobs)
         if self._error:
             raise self._error
 
     async def _work(
-        self, cases: Iterator[Case], details: Mapping[str, Any], concurrency: int
+        self, cases: Iterator[Case], details: Mapping[str, Any], concurrency: int, gate: _Gate
     ) -> None:
         while not self._error and (case := next(cases, None)):
-            await self._run_case(case, details)
+            await self._run_case(case, details, gate)
+            gate = nullcontext()
             await self._send_due_controls(concurrency)
             if self._breaker.is_tripped(self._originals):
                 self._error = self._error or self._breaker.error()
             # A stored reply never yields to the event loop, and Ctrl-C needs it to.
             await asyncio.sleep(0)
 
-    async def _run_case(self, case: Case, details: Mapping[str, Any]) -> None:
-        first = asyncio.ensure_future(self._judge(case))
-        if self.plan.caches_prompts:
-            # Its other requests share this one's prefix, which a server caches only once read.
-            await asyncio.gather(first, return_exceptions=True)
+    async def _run_case(self, case: Case, details: Mapping[str, Any], gate: _Gate) -> None:
+        async with gate:
+            first = asyncio.ensure_future(self._judge(case))
+            if self.plan.caches_prompts:
+                # Its other requests share this one's prefix, which a server caches only once read.
+                await asyncio.gather(first, return_exceptions=True)
         jobs = [self._results[probe.name].run(case) for probe in self._probes]
         verdict, *outcomes = await asyncio.gather(first, *jobs, return_exceptions=True)
         failures = (each for each in (verdict, *outcomes) if isinstance(each, BaseException))
