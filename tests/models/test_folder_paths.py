@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from misjudge.models.base import Model, Reply, Request
-from misjudge.models.store import Store, as_stored, call_key
+from misjudge.models.store import Call, Store, as_stored, call_key
 from misjudge.models.stored import Budget, StoredModel
 
 
@@ -28,5 +28,5 @@ def test_a_reply_is_found_by_the_digest_of_the_weights():
         assert [reply("org/a", "commit"), reply("org/b", "commit")] == ["org/a", "org/b"]
         # An earlier release stored each path's replies apart.
         model, request = as_stored(Weights("old").identity), as_stored(Request().describe())
-        store.add(call_key(model, request), model, request, Reply(text="its own"))
+        store.add(model, [Call(call_key(model, request), request, Reply(text="its own"))])
         assert reply("old") == "its own"

@@ -4,7 +4,7 @@ import hashlib
 import json
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -35,6 +35,13 @@ _ADD = "INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?)"
 _SMALLEST_DATABASE = 512
 
 
+class Call(NamedTuple):
+    key: str
+    # In its stored form.
+    request: str
+    reply: Reply
+
+
 class Stored(NamedTuple):
     id: int
     reply: Reply
@@ -52,6 +59,12 @@ def call_key(model: str, request: str) -> str:
 
 def digest(value: Any) -> str:
     return hashlib.sha256(as_stored(value).encode()).hexdigest()
+
+
+def _as_text(reply: Reply) -> str:
+    fields = {**vars(reply), "tokens": [vars(token) for token in reply.tokens]}
+    del fields["cached"]
+    return as_stored(fields)
 
 
 def _as_reply(text: str) -> Reply:
@@ -174,18 +187,23 @@ class Store:
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise self._damaged(f"call {row[0]} holds no reply") from error
 
-    def add(self, key: str, model: str, request: str, reply: Reply) -> int | None:
-        """Returns the reply's row, or None in a dry run."""
+    def add(self, model: str, calls: Sequence[Call]) -> range:
+        """Stores the calls in one transaction, and returns their rows: none in a dry run."""
         if self.is_dry_run:
-            return None
-        fields = {**vars(reply), "tokens": [vars(token) for token in reply.tokens]}
-        del fields["cached"]
-        row = (key, model, request, as_stored(fields), time.time())
+            return range(0)
+        rows = [(key, model, text, _as_text(reply), time.time()) for key, text, reply in calls]
         with self._explain_errors():
-            row_id = self._patiently(self._db.execute, _ADD, row).lastrowid or 0
-        self.is_shared |= row_id != self._last_id + 1
-        self._last_id = row_id
-        return row_id
+            last_id = self._patiently(self._insert, rows)
+        added = range(last_id - len(rows) + 1, last_id + 1)
+        self.is_shared |= added.start != self._last_id + 1
+        self._last_id = last_id
+        return added
+
+    def _insert(self, rows: Sequence[tuple[str | float, ...]]) -> int:
+        with self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            self._db.executemany(_ADD, rows)
+            return int(self._db.execute(_LAST_ID).fetchone()[0])
 
     def begin_run(self, run: str) -> int:
         """Records a run as unfinished. Returns the id of the last call before it first began."""

@@ -9,7 +9,7 @@ from typing import Any
 from misjudge.core import InputError, JudgeError
 from misjudge.models.base import Model, Reply, Request
 from misjudge.models.pending_batches import Batch, PendingBatches
-from misjudge.models.store import Store, as_stored, call_key, digest
+from misjudge.models.store import Call, Store, as_stored, call_key, digest
 
 _RECENT_REPLIES = 1000
 
@@ -75,6 +75,8 @@ class StoredModel(Model):
         # Each request with its key and its stored form.
         self._waiting: deque[tuple[str, Request, str]] = deque()
         self._in_flight: dict[str, asyncio.Future[Reply]] = {}
+        # Replies that are not stored yet, and so not yet given to their callers.
+        self._arrived: list[Call] = []
         # The row of each reply that this run has used. Another run may add a newer one.
         # The keys are ints, which take half the memory of strings.
         self._rows: dict[int, int] = {}
@@ -159,16 +161,31 @@ class StoredModel(Model):
             )
         self._budget.take()
         self.usage.sent += 1
-        return self._keep(key, text, await self._model(request))
-
-    def _keep(self, key: str, text: str, reply: Reply) -> Reply:
-        """Counts a new reply, and stores it unless it is an error."""
-        self.usage.add(reply)
-        is_error = reply.outcome == "error"
-        if not is_error and (row := self._store.add(key, self._stored_identity, text, reply)):
-            return self._remember(key, row, reply)
-        self._unstored[key] = reply
+        reply = await self._model(request)
+        self._keep(key, text, reply)
+        try:
+            if self._arrived:
+                # Replies that arrive together share a transaction, which the first of them makes.
+                await asyncio.sleep(0)
+        finally:
+            self._commit()
         return reply
+
+    def _keep(self, key: str, text: str, reply: Reply) -> None:
+        """Counts a new reply. Unless it is an error, the next `_commit` stores it."""
+        self.usage.add(reply)
+        if reply.outcome == "error" or self._store.is_dry_run:
+            self._unstored[key] = reply
+        else:
+            self._arrived.append(Call(key, text, reply))
+
+    def _commit(self) -> None:
+        """If it fails they stay, so that each of their callers gets the error."""
+        if self._arrived:
+            rows = self._store.add(self._stored_identity, self._arrived)
+            for call, row in zip(self._arrived, rows, strict=True):
+                self._remember(call.key, row, call.reply)
+            self._arrived.clear()
 
     def _remember(self, key: str, row: int, reply: Reply) -> Reply:
         self._rows[int(key, 16)], self._recent[key] = row, reply

@@ -17,7 +17,7 @@ from misjudge.models.hosted.batch_apis import BATCH_APIS, RemoteBatch
 from misjudge.models.hosted.failures import Failure, Kind
 from misjudge.models.hosted.model import HttpModel
 from misjudge.models.pending_batches import Batch, BatchRequest
-from misjudge.models.store import Store, as_stored
+from misjudge.models.store import Call, Store, as_stored
 from misjudge.models.stored import Budget, BudgetSpentError, StoredModel, Usage
 
 log = logging.getLogger(__name__)
@@ -141,6 +141,7 @@ class BatchModel(StoredModel):
 
     def _keep_unread(self, key: str, text: str, reply: Reply) -> None:
         self._keep(key, text, reply)
+        self._commit()
         if key not in self._unstored:
             self._unread.add(key)
 
@@ -269,7 +270,7 @@ class BatchModel(StoredModel):
             self._keep_unread(key, text, reply)
         # A run with other options asked for it, and will find it in the store.
         elif reply.outcome != "error":
-            self._store.add(key, self._stored_identity, text, reply)
+            self._store.add(self._stored_identity, [Call(key, text, reply)])
 
     def _on_failed_batch(self, batch: Batch, remote: RemoteBatch) -> None:
         if not remote.is_past_token_cap or batch.size == 1:
