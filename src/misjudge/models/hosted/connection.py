@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager
+from functools import cache
 from typing import TYPE_CHECKING, Any
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
@@ -95,13 +96,20 @@ class Connection:
             else self._headers,
             proxy=self.proxy,
             allow_redirects=False,
-            timeout=aiohttp.ClientTimeout(total=seconds, sock_connect=_SECONDS_TO_CONNECT),
+            timeout=_timeout(seconds),
             **more,
         )
 
     async def close(self) -> None:
         if self._session:
             await self._session.close()
+
+
+@cache
+def _timeout(seconds: float) -> "aiohttp.ClientTimeout":
+    import aiohttp
+
+    return aiohttp.ClientTimeout(total=seconds, sock_connect=_SECONDS_TO_CONNECT)
 
 
 def origin(url: str) -> tuple[str, str, int]:

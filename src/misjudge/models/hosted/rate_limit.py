@@ -4,8 +4,7 @@ import asyncio
 import math
 import time
 from collections import deque
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 
 from misjudge.core import JudgeError
 
@@ -26,9 +25,8 @@ class RateLimiter:
         self.strikes = 0
         self.limited_since = 0.0
 
-    @asynccontextmanager
-    async def slot(self) -> AsyncIterator[float]:
-        """Waits until a call may start, and yields that time."""
+    async def __aenter__(self) -> float:
+        """Waits until a call may start, and returns that time."""
         while True:
             self.check()
             if (pause := self._resume_at - time.monotonic()) > 0:
@@ -39,18 +37,18 @@ class RateLimiter:
             else:
                 break
         self._active += 1
-        try:
-            yield time.monotonic()
-        finally:
-            self._active -= 1
-            self._wake()
+        return time.monotonic()
+
+    async def __aexit__(self, *_: object) -> None:
+        self._active -= 1
+        self._wake()
 
     def succeeded(self) -> None:
         self.strikes = 0
         self._window += _GROWTH
 
     def limited(self, started: float, pause: float) -> None:
-        """Pauses all calls and halves the limit, once a round. Call it inside `slot`."""
+        """Pauses all calls and halves the limit, once a round. Call it inside `async with`."""
         now = time.monotonic()
         self._resume_at = max(self._resume_at, now + pause)
         if started >= self._narrowed_at or not self.strikes:

@@ -139,7 +139,7 @@ class Retries:
                 await self._rate_limiter.sleep(backoff(tries - 1))
 
     async def _try(self, request: Request) -> Reply | Failure:
-        async with self._rate_limiter.slot() as started:
+        async with self._rate_limiter as started:
             result = await self._attempt(request)
             if isinstance(result, Reply):
                 self._answered_at = time.monotonic()
