@@ -119,6 +119,8 @@ class Store:
             raise self._damaged(problem.splitlines()[-1])
         self._db.execute("PRAGMA journal_mode = WAL")
         self._db.execute("PRAGMA synchronous = NORMAL")
+        # A checkpoint blocks the event loop until the disk has synced. The default is 1,000 pages.
+        self._db.execute("PRAGMA wal_autocheckpoint = 4000")
         if not tables:
             self._db.executescript(_SCHEMA)
 
