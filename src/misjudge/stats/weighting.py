@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
+from scipy import special
 
 from misjudge.core.arrays import Codes, Floats, Index, Mask
 from misjudge.core.categorical import renumbered
@@ -134,10 +135,8 @@ def imbalance(categories: Codes, sample: Sample) -> Imbalance:
         effect = (np.bincount(clusters, errors) ** 2).sum() / (errors @ errors)
         size = max(round(kish(weights) / max(effect, 1)), 1)
         hits = round(share * size)
-        tail = min(
-            scipy.stats.binom.cdf(hits, size, overall),
-            scipy.stats.binom.sf(hits - 1, size, overall),
-        )
-        found.append((2 * float(tail), overall - share, category, share, overall))
+        tail = min(special.bdtr(hits, size, overall), special.bdtrc(hits - 1, size, overall))
+        # Rounded, so that of two categories with equal tails the one with too many labels is named.
+        found.append((float(f"{2 * tail:.9g}"), overall - share, category, share, overall))
     chance, _, category, share, overall = min(found, default=(1.0, 0.0, 0, 1.0, 1.0))
     return Imbalance(category, share, overall, min(chance * max(len(found) - 1, 1), 1.0))
