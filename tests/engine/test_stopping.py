@@ -104,7 +104,8 @@ def test_a_rate_at_its_tolerance_seldom_passes(tolerance):
 def test_a_flawless_judge_is_cleared_in_half_of_the_calls():
     report = audit(reference_cases(150), judge=fair)
     assert [use.answer for use in report.uses[:4]] == ["yes"] * 4
-    assert report.calls["sent"] <= 6300 / 2
+    in_full = audit(reference_cases(150), judge=fair, limit=150, dry_run=True, store="new.db")
+    assert report.calls["sent"] <= in_full.calls["planned"] / 2
     assert cases_of(report) == {"agreement": 150, **report.sections[0].settled}
     # The fewest questions that show a rate to be under 5%, at two thirds of 2.5%.
     assert 0.95**80 < 0.025 * 2 / 3 < 0.95**79 and report.sections[0].settled["master-keys"] == 80
