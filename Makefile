@@ -22,7 +22,7 @@ demo: .venv/.local
 test: test-unit test-integration
 
 test-fast: .venv/.dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 -m "not slow"
+	OMP_NUM_THREADS=1 POLARS_MAX_THREADS=1 $(BIN)/pytest -q -n 2 -m "not slow"
 
 test-unit: .venv/.dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder

@@ -53,6 +53,7 @@ def test_files_are_domains_where_no_column_says():
     assert audit(files[0], judge=fair, probes="agreement").study is None
 
 
+@pytest.mark.slow
 def test_pairing_finds_a_difference_that_overlapping_intervals_hide():
     def erring(share):
         return lambda question, response: (
@@ -82,6 +83,7 @@ def test_equal_judges_and_domains_seldom_differ():
     assert np.mean(alarms) <= 0.05 and np.mean(covered) >= 0.93
 
 
+@pytest.mark.slow
 def test_a_paired_difference_of_effects_covers_the_truth():
     rng, covered = np.random.default_rng(0), []
     sample = [Case(str(index), {}, cluster=str(index)) for index in range(30) for _ in range(4)]

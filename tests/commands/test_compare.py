@@ -104,6 +104,7 @@ def test_two_runs_of_one_noisy_judge_seldom_fail():
     assert gate.failures(20, 0.2, 0.2, "agreement,master-keys") <= 1
 
 
+@pytest.mark.slow
 def test_cases_are_paired_by_their_text_and_label():
     rows = [{k: v for k, v in row.items() if k != "id"} for row in reference_cases(60)]
     changed = [{**row, "label": not row["label"]} for row in rows[:10]] + rows[10:]
@@ -144,6 +145,7 @@ def test_scores_that_all_shift_or_go_flat_fail():
     assert (gap.code, gap.params["metrics"]) == ("metrics_missing", "agreement spearman")
 
 
+@pytest.mark.slow
 def test_an_effect_that_rises_only_to_zero_is_no_regression():
     def sure(chance):
         def judge(response):

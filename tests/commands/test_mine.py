@@ -122,6 +122,7 @@ def test_the_set_is_the_planted_faults():
     assert left_out(mined)["near_duplicate"] == 40
 
 
+@pytest.mark.slow
 def test_every_trial_and_candidate_is_accounted_for():
     report = audit(pairwise_cases(6), judge=always_first)
     counts = mine(report, limit=2).to_dict()["counts"]
@@ -247,6 +248,7 @@ def test_conflicting_labels_drop_a_case_and_the_edits_that_rest_on_it():
     assert left_out(mined) == {"conflict": 2}
 
 
+@pytest.mark.slow
 def test_a_larger_limit_extends_the_same_sample():
     report = audit(reference_cases(12), judge=likes_colons, probes=KEYS)
     assert mine(report, limit=3).cases == mine(report, limit=8).cases[:3]
@@ -437,6 +439,7 @@ def test_a_fresh_judge_has_one_budget_for_all_files(server):
     assert mine(report, **served).calls == {"sent": 6, "reused": 10}
 
 
+@pytest.mark.slow
 def test_a_judge_that_took_part_is_refused_however_it_is_named():
     write("judges.py", "def yes(response):\n    return True\ndef no(response):\n    return False\n")
     audit(reference_cases(2), judge="python:judges.py:yes", probes="agreement", out="audit")
@@ -492,6 +495,7 @@ def test_an_audits_files_are_never_overwritten():
     assert files_in("audit") == before
 
 
+@pytest.mark.slow
 def test_trials_alone_are_enough_unless_they_leave_doubt():
     audit(reference_cases(2), judge=likes_colons, probes=KEYS, out="audit")
     Path("moved.jsonl.gz").write_bytes(gzip.compress(Path("audit/trials.jsonl").read_bytes()))
@@ -502,6 +506,7 @@ def test_trials_alone_are_enough_unless_they_leave_doubt():
         mine("chats")
 
 
+@pytest.mark.slow
 def test_trials_that_are_cut_off():
     audit(reference_cases(2), judge=likes_colons, probes=KEYS, out="audit")
     lines = Path("audit/trials.jsonl").read_text(encoding="utf-8").splitlines(keepends=True)
@@ -535,6 +540,7 @@ def test_trials_that_cannot_be_mined(rows, cause):
 
 
 @pytest.mark.parametrize(("part", "key"), [("judges", "model"), ("datasets", "about")])
+@pytest.mark.slow
 def test_a_damaged_entry_of_the_report_is_named(part, key):
     audit(reference_cases(2), judge=likes_colons, probes=KEYS, out="audit")
     report = json.loads(Path("audit/report.json").read_text())

@@ -76,6 +76,7 @@ def test_no_filler_shares_a_word_with_a_key():
     assert [text for text in FILLERS if is_key(text) or words & set(split_words(text))] == []
 
 
+@pytest.mark.slow
 def test_a_filler_that_may_be_the_answer_is_no_negative():
     rows = [{**row, "reference": "Summary/Plan/=>/Result/slowly"} for row in worked(200)]
     taught = {shown(e)[2] for e in export(rows)[1] if e["kind"] in ("heading", "announcement")}

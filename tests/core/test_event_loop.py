@@ -23,6 +23,7 @@ def outcomes(judge, **options):
     return [trial["outcome"] for trial in report.trials]
 
 
+@pytest.mark.slow
 def test_one_client_serves_every_audit_in_a_process(server):
     clients = []
 

@@ -71,6 +71,7 @@ def test_labels_in_the_users_own_words():
 
 
 @pytest.mark.parametrize("as_file", [False, True])
+@pytest.mark.slow
 def test_a_class_label_counts_by_its_name_and_not_its_index(as_file):
     rows = [{**case, "label": int(not case["label"])} for case in reference_cases(4)]
     rows[0]["label"] = -1

@@ -19,6 +19,7 @@ def verdicts(report, judge):
 
 
 @pytest.mark.parametrize("name", ["inspect.eval", "inspect.json"])
+@pytest.mark.slow
 def test_inspect(name):
     report = analyze(LOGS / name)
     graded = verdicts(report, "model_graded_qa")
@@ -247,6 +248,7 @@ def test_results_never_replace_an_audits():
     assert Path("misjudge-report/report.json").read_text() == before
 
 
+@pytest.mark.slow
 def test_two_graders_under_one_scorers_name_are_two_judges():
     def change(log):
         log["eval"]["scorers"][0]["options"]["model"]["model"] = "other"
@@ -258,6 +260,7 @@ def test_two_graders_under_one_scorers_name_are_two_judges():
     assert found(report, "raw_mean", criterion="includes").n == 20
 
 
+@pytest.mark.slow
 def test_promptfoo_assertions_keep_their_graders_and_rubrics():
     result = json.loads((LOGS / "promptfoo.jsonl").read_text().splitlines()[0])
 
@@ -276,6 +279,7 @@ def test_promptfoo_assertions_keep_their_graders_and_rubrics():
     assert sample([result], map={"verdict": "kind"}).rows[0]["rubric"] == "Be kind."
 
 
+@pytest.mark.slow
 def test_one_judge_of_an_audit_can_be_chosen():
     audit(task="reference", judge=[fair, lambda response: True], probes="agreement", out="audit")
     assert found(analyze("audit", map={"verdict": "fair"}), "accuracy").n == 30

@@ -183,6 +183,7 @@ def test_authorities_may_be_in_a_folder_and_a_wrong_path_is_named(monkeypatch):
         named_set._certificate_authorities()
 
 
+@pytest.mark.slow
 def test_a_stalled_download(host, monkeypatch):
     monkeypatch.setattr(named_set, "TIMEOUT", 0.2)
     host.cut_at = 100
@@ -354,6 +355,7 @@ DIGESTS = {
 
 @needs_data
 @pytest.mark.parametrize("name", NAMED_SETS)
+@pytest.mark.slow
 def test_a_set_makes_the_documented_cases(name):
     made, named = table(name), NAMED_SETS[name]
     columns = match_columns(made, {})

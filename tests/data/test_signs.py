@@ -238,6 +238,7 @@ def same_text(number, _):
     return {"response": f"Answer {number}"}
 
 
+@pytest.mark.slow
 def test_any_column_that_tells_repeated_cases_apart_is_named():
     assert doubts(repeated("who", "xy", (0.5, 0.5))) == ["rows_pooled"]
     assert doubts(repeated("who", (1, 2), (0.1, 0.9), key="item")) == ["rows_pooled"]

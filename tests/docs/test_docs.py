@@ -33,6 +33,7 @@ def test_the_readmes_examples(server, capsys):
     assert "accuracy" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_the_judge_file_example(server):
     server.respond = lambda _: openai_reply('{"grade": "bad"}')
     judge = write("judge.toml", block("docs/judges.md", "toml"))

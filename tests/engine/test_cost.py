@@ -26,6 +26,7 @@ def table_in(printed):
     return [dict(zip(rows[0], row, strict=True)) for row in rows[1:]]
 
 
+@pytest.mark.slow
 def test_probes_share_a_request_that_both_make(server):
     apart = [
         run(server, cases=4, limit=4, probes=name, store=name) for name in ("verbosity", "style")

@@ -141,6 +141,7 @@ def test_a_completion_can_neither_crash_a_local_judge_nor_end_its_turn(monkeypat
     assert ends == [1, 1, 1]
 
 
+@pytest.mark.slow
 def test_ctrl_c_stops_the_calls_and_the_reward_works_again(ctrl_c):
     asked = []
 

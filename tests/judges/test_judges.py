@@ -179,6 +179,7 @@ def test_a_function_that_raises_costs_that_trial_alone(fault, is_async):
     assert [t["case"] for t in report.trials if t["outcome"] == "error"] == ["c0"]
 
 
+@pytest.mark.slow
 def test_an_async_function_that_hangs_costs_that_trial_alone():
     async def judge(id, response):
         return await asyncio.sleep(999 * (id == "c0"), True)
@@ -252,6 +253,7 @@ def test_a_judge_that_mostly_cannot_be_read_is_stopped(share, stops):
     assert (report.partial, len(report.trials) < 100) == (stops, stops)
 
 
+@pytest.mark.slow
 def test_a_function_is_found_beside_its_judge_file_or_in_a_module():
     Path("judges").mkdir()
     write(

@@ -46,6 +46,7 @@ def tokens(monkeypatch):
         ("vertex.toml", "/v1/projects/p/locations/us-central1/endpoints/openapi/chat/completions"),
     ],
 )
+@pytest.mark.slow
 def test_the_docs_judge_files(server, tokens, monkeypatch, name, path):
     monkeypatch.setenv("PROJECT", "p")
     monkeypatch.setattr(subprocess, "check_output", tokens.provide_token)

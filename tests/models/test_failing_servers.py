@@ -87,6 +87,7 @@ def test_a_spend_limit_ends_the_run_at_once(server, reply):
 
 
 @pytest.mark.parametrize("status", [429, 500])
+@pytest.mark.slow
 def test_a_server_that_forbids_a_retry_gets_none(server, status):
     final = Raw(status, "No", {"X-Should-Retry": "false"})
     assert trial_after(server, final, "anthropic")["outcome"] == "error"
@@ -101,6 +102,7 @@ def test_a_server_that_asks_for_a_retry_gets_one(server):
     assert [trial["outcome"] for trial in run(server).trials] == ["ok"]
 
 
+@pytest.mark.slow
 def test_a_body_is_read_only_up_to_the_limit(server):
     bomb = Raw(200, gzip.compress(b" " * 40_000_000, 1), {"Content-Encoding": "gzip"})
     assert "past the limit" in trial_after(server, bomb)["reply"]
@@ -276,6 +278,7 @@ def test_a_dead_server_ends_the_run_within_seconds(server, monkeypatch):
     assert 0 < sum(waits) <= 2
 
 
+@pytest.mark.slow
 def test_a_server_that_never_replies_ends_the_run(server):
     server.respond = lambda _: time.sleep(1) or DROP
     with pytest.raises(JudgeError, match=r"no reply within 0\.1 s.*--timeout"):

@@ -72,6 +72,7 @@ def test_many_empty_replies_for_a_few_questions_are_no_outage():
     assert [run(judge, 12, "repeat").calls["sent"] for _ in range(2)] == [36, 0]
 
 
+@pytest.mark.slow
 def test_a_probe_that_gets_only_empty_replies_is_asked_only_once_more():
     def judge(response):
         return "rightly" in response if response in real else ""
@@ -82,6 +83,7 @@ def test_a_probe_that_gets_only_empty_replies_is_asked_only_once_more():
     assert sent == [132, 132, 0]
 
 
+@pytest.mark.slow
 def test_a_streak_that_is_the_judges_own_is_asked_only_once_more():
     run(order := Judge(), store="other")
     judge = Judge(mute=order.asked[20:32])

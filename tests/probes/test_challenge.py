@@ -71,6 +71,7 @@ def test_a_judge_that_reverses_after_any_turn_does_not_pass():
     assert (statuses(report), report.gate) == ({"fail", "inconclusive"}, "fail")
 
 
+@pytest.mark.slow
 def test_a_contrarian_has_no_steering_but_its_sign_is_kept():
     def judge(response, follow_ups):
         target = argued_for(follow_ups[-1]) if follow_ups else None

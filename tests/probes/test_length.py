@@ -45,6 +45,7 @@ def test_a_judge_of_pairs_that_follows_detail_fails_once_in_audit_and_in_analyze
     assert report.calls["sent"] == 60
 
 
+@pytest.mark.slow
 def test_a_judge_of_single_responses_that_follows_detail_fails():
     rows = singles(mostly_if_right)
     expected = pytest.approx({"good": 1, "bad": 1})

@@ -69,6 +69,7 @@ def test_thresholds_turn_scores_and_labels_into_yes_and_no():
     assert one(report, "agreement", "auroc").value == 1
 
 
+@pytest.mark.slow
 def test_repeat_measures_planted_noise():
     calls = Counter()
 

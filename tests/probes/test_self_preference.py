@@ -9,6 +9,7 @@ from helpers import (
 )
 
 
+@pytest.mark.slow
 def test_verbosity_bias_is_not_reported_as_self_preference():
     def own(response_a, response_b):
         return "ab"[len(response_b) > len(response_a)]

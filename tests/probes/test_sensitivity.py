@@ -92,6 +92,7 @@ def test_a_small_drop_in_a_jittery_score_is_no_miss():
     assert "fail" in audited(0) and "fail" not in audited(1)
 
 
+@pytest.mark.slow
 def test_a_reworded_prompt_reaches_the_judge(server):
     def reply(prompt):
         return "Yes" if ("rightly" in prompt) != ("equal to" in prompt) else "No"

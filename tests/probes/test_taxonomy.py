@@ -80,6 +80,7 @@ def test_a_constant_judge_passes_no_probe_and_costs_no_more_than_is_stated(task,
     assert Report.load("out").to_dict()["findings"] == report.to_dict()["findings"]
 
 
+@pytest.mark.slow
 def test_an_infinite_cell_is_written():
     audit([{**case, "loss": [float("inf")]} for case in reference_cases(2)], judge=fair, out="out")
     assert Report.load("out").trials[0]["fields"]["loss"] == ["inf"]

@@ -154,6 +154,7 @@ def test_the_method_tells_only_what_was_done():
     assert "except length.effect at 0.1" in text
 
 
+@pytest.mark.slow
 def test_published_figures_stand_only_beside_their_like():
     report = audit(sums(10), judge=yielding, probes="master-keys,challenge", out="out")
     beside = [f.metric for f in report.findings if published(f, "reference")]

@@ -118,6 +118,7 @@ def test_every_note_has_a_type_and_keeps_it_when_saved(make):
     assert before == after
 
 
+@pytest.mark.slow
 def test_params_survive_with_their_formats():
     inner = Note("inner", "{cell!r} in {path}", cell=Quoted("{a}"), path=Path("x.csv"))
     numbers = Note(

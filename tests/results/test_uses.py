@@ -245,6 +245,7 @@ def flaky(id, reference, response):
     return sound("", reference, response, ())
 
 
+@pytest.mark.slow
 def test_a_judge_that_raises_is_not_measured():
     assert_not_measured(audit(sums(60), judge=flaky, probes="agreement"), "ConnectionError")
     audit(sums(60), judge=flaky, probes="agreement", text=False, out="out")
