@@ -143,6 +143,19 @@ def test_a_late_reply_is_asked_again(server):
     assert ([t["verdict"] for t in report.trials], report.judges[0]["retries"]) == ([True, True], 1)
 
 
+@pytest.mark.slow
+def test_a_few_failures_after_a_lone_late_call_are_no_outage(server):
+    yes = openai_reply("Yes")
+    script = [(0, yes), (0.6, yes), *[(0, Raw(503))] * 4]
+
+    def respond(body):
+        delay, reply = script.pop(0) if script else (0, yes)
+        return time.sleep(delay) or reply
+
+    server.respond = respond
+    assert [t["verdict"] for t in run(server, cases=2, timeout=0.3).trials] == [True, True]
+
+
 @pytest.mark.parametrize(
     "limit",
     [

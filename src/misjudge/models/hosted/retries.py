@@ -45,7 +45,10 @@ OUTCOMES: dict[Kind, Outcome] = {
     Kind.CONTEXT_FULL: "too_long",
     Kind.FILTERED: "filtered",
 }
-_HEALTH_CHECK_TRIES = 3
+# Again for a server that has never answered, and for one that has.
+# The last call of a round has no others beside it whose success shows that the server is up.
+# One that fails a fifth of its requests fails three tries once in 125 checks, and six in 15,000.
+_HEALTH_CHECK_TRIES = (3, 6)
 _TINY_PROMPT = "Reply with OK, as JSON if you must."
 # A black square of 64 pixels a side.
 _BLANK = Image(
@@ -126,14 +129,15 @@ class Retries:
             turns[-1]["content"] += _BLANK.marker
         tiny = replace(request, messages=turns, images={_BLANK.marker: _BLANK})
         async with self._health_check_lock:
-            for tries in range(1, _HEALTH_CHECK_TRIES + 1):
+            most = _HEALTH_CHECK_TRIES[self._has_answered]
+            for tries in range(1, most + 1):
                 if self._answered_at >= since:
                     return
                 result = await self._try(tiny)
                 if isinstance(result, Reply) or result.kind is Kind.RATE_LIMIT:
                     return
                 is_final = result.kind not in TRIES or result.kind is Kind.TIMEOUT
-                if (is_final or tries == _HEALTH_CHECK_TRIES) and self._answered_at < since:
+                if (is_final or tries == most) and self._answered_at < since:
                     hint = _IMAGE_HINT * (has_image and result.kind is not Kind.UNREACHABLE)
                     raise self._stop_run(replace(result, cause=result.cause.rstrip(".") + hint))
                 await self._rate_limiter.sleep(backoff(tries - 1))
