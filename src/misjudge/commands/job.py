@@ -58,7 +58,6 @@ class Job(ABC):
         self.planning = PlanOptions(**given)
         # The runs that the report is made of.
         self.runs: list[AuditRun] = []
-        self._run_keys: dict[ModelPool, Sequence[Any]] = {}
         self._shows_progress = options.progress and not options.dry_run
         self.is_budget_spent = False
         # Raised only at the end, so that no verdicts on one data set don't stop the other audits.
@@ -84,10 +83,7 @@ class Job(ABC):
         """Open a judge's models. A later run on the same tables and options resumes this one."""
         planning, digests = self.planning, [table and table.digest for table in tables]
         probes = [probe.name for probe in planning.probes]
-        run_key = [digests, planning.limit, planning.seed, probes]
-        pool = self.pools.open(source, run_key)
-        self._run_keys[pool] = run_key
-        return pool
+        return self.pools.open(source, [digests, planning.limit, planning.seed, probes])
 
     def plan(self, source: JudgeSource) -> tuple[ModelPool, list[AuditPlan]]:
         pool = self.open(source, self.tables)
@@ -95,7 +91,7 @@ class Job(ABC):
 
     def dry_pool(self, pool: ModelPool) -> ModelPool:
         """A twin of the pool that reads the same store, and counts what is not there."""
-        return ModelPool(pool.source, self._dry_pools, self._run_keys[pool])
+        return ModelPool(pool.source, self._dry_pools, pool.run_key)
 
     @cached_property
     def _dry_pools(self) -> ModelPools:

@@ -74,6 +74,7 @@ class ModelPool:
     """The models of one judge and of the judges that its defences name."""
 
     def __init__(self, source: JudgeSource, shared: ModelPools, run_key: Sequence[Any]) -> None:
+        self.run_key = run_key
         self.source, self._dry_run, self._batch = source, shared.dry_run, shared.batch
         # By identity, so that a model which is named twice is loaded and counted once.
         self._models: dict[str, tuple[Model, StoredModel]] = {}
