@@ -99,9 +99,9 @@ def _parts(fields: Fields) -> tuple[list[str], list[_Part]]:
     def parts(name: str, own: Codes) -> Iterator[_Part]:
         is_asked = series.is_filled(table.series(fields.verdicts[name]))
         is_asked = is_asked if fields.log.family else is_asked | is_named[own]
-        for exempt, meanings in ((False, label_map), (True, replace(label_map, threshold=None))):
+        for exempt, applied_map in ((False, label_map), (True, replace(label_map, threshold=None))):
             if len(rows := np.flatnonzero(is_asked & (is_exempt[own] == exempt))) or not exempt:
-                yield _Part(name, meanings, rows, own[rows])
+                yield _Part(name, applied_map, rows, own[rows])
 
     return names, [part for name, own in of_column.items() for part in parts(name, own)]
 
