@@ -51,7 +51,7 @@ def isolated(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def plots_in_words(request, monkeypatch):
     """Drawing would add 0.1 s to each of hundreds of reports, so most get only a plot's words."""
-    draws = request.path.parent.name in ("render", "external", "pinned", "docs")
+    draws = request.path.parent.name in ("render", "external", "pinned")
     if not (draws or os.environ.get("DRAW_PLOTS")):
         blank = b'<svg viewBox="0 0 340 100"/>'
         monkeypatch.setattr(plots, "_svg", lambda plot: plots.svg.cleaned(blank, plot))
