@@ -1,4 +1,4 @@
-"""The commands of docs/exports.md, on what its Python exported."""
+"""The export commands of docs/recorded.md, on what its Python exported."""
 
 import json
 import shutil
@@ -16,7 +16,7 @@ from page import recipe
 @pytest.mark.slow
 def test_the_judge_is_right_on_six_of_eight(tool, cases, missing):
     shutil.copytree(FIXTURES / "exports", ".", dirs_exist_ok=True)
-    recipe(tool, "exports.md").run("--out", "out")
+    recipe(tool, "recorded.md").run("--out", "out")
     report = json.loads(Path("out/report.json").read_text(encoding="utf-8"))
     overall = {each["metric"]: each for each in report["findings"] if not each["by"]}
     assert [section["cases"] for section in report["sections"]] == [cases]
