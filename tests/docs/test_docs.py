@@ -63,7 +63,7 @@ def test_the_generated_pages_are_current():
 
 
 def test_the_public_surface_is_as_it_was_pinned():
-    pinned, now = set((ROOT / "tests/surface.txt").read_text().splitlines()), {*reference.surface()}
+    pinned, now = reference.pinned(), reference.surface()
     assert pinned - now == set(), "users' programs rest on these"
     assert now - pinned == set(), "these would be kept for good: python tools/reference.py --pin"
 

@@ -17,8 +17,8 @@ from misjudge.core import InputError, JudgeError
 from misjudge.core.text import printable
 
 Keywords = Mapping[str, Any]
-_GATE_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
-_BAD_INPUT, _NOT_MEASURED, _INTERRUPTED = 2, 3, 130
+# The first three are the results of a gate.
+EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3, "bad input": 2, "error": 3, "Ctrl-C": 130}
 _AUDIT_GATE = "Exit 1 if a finding fails, 3 if partial or inconclusive."
 _ANALYZE_GATE = "Exit 1 if a finding fails, 3 if nothing is conclusive."
 _COMPARE_GATE = "Exit 1 on a real regression; 3 if not all could be compared."
@@ -29,20 +29,19 @@ def _exit_codes() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        _stop(f"Error: {error}", error, _BAD_INPUT)
+        _stop(f"Error: {error}", error, EXIT_CODES["bad input"])
     except JudgeError as error:
-        _stop(f"Error: {error}", error, _NOT_MEASURED)
+        _stop(f"Error: {error}", error, EXIT_CODES["error"])
     except KeyboardInterrupt as error:
-        _stop(
-            "Stopped. The replies so far are stored: run it again to resume.", error, _INTERRUPTED
-        )
+        message = "Stopped. The replies so far are stored: run it again to resume."
+        _stop(message, error, EXIT_CODES["Ctrl-C"])
     except (BrokenPipeError, typer.Exit):
         # The first comes with `| head`. Typer ends quietly then.
         raise
     except Exception:
         # Python's own exit code for a crash is 1, which would read as a failed gate.
         traceback.print_exc()
-        raise typer.Exit(_NOT_MEASURED) from None
+        raise typer.Exit(EXIT_CODES["error"]) from None
 
 
 def _stop(message: str, error: BaseException, code: int) -> NoReturn:
@@ -55,7 +54,7 @@ def _print_report(report: Any, given: Keywords, gate: bool) -> None:
 
     print_report(report, given["out"], with_gate=gate)
     if gate and not given.get("dry_run"):
-        raise typer.Exit(_GATE_CODES[report.gate])
+        raise typer.Exit(EXIT_CODES[report.gate])
 
 
 def _print_sheet(sheet: Any, given: Keywords, _: bool) -> None:

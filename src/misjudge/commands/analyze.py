@@ -50,7 +50,7 @@ def analyze(options: AnalyzeOptions) -> Report:
     """Find out how judges fail from their recorded verdicts. No judge is called.
 
     `data` and `labels` are each a path, a list of dicts, a pandas or polars frame or a Hugging Face
-    dataset, or a list of those. Each keyword is that option of `misjudge analyze`; in `map`, a list
+    dataset, or a list of those. Each keyword is that option of `misjudge analyze`. In `map`, a list
     of columns names several judges or raters. Files are written only if `out` is given.
 
     Raises InputError if something can't be used.

@@ -16,7 +16,7 @@ from misjudge.probes.reliability import agreement
 ProbeArgument = str | os.PathLike[str] | Probe
 Probes = ProbeArgument | Sequence[ProbeArgument] | None
 
-_GROUPS = ("core", "all")
+GROUPS = ("core", "all")
 
 
 def choose_probes(given: Probes, *, has_edits: bool = False) -> list[Probe]:
@@ -32,7 +32,7 @@ def choose_probes(given: Probes, *, has_edits: bool = False) -> list[Probe]:
             own += _load(each.removeprefix("python:"))
         else:
             names.append(each.replace("_", "-"))
-    known = [*_GROUPS, *FAMILIES, *PROBES]
+    known = [*GROUPS, *FAMILIES, *PROBES]
     if unknown := [name for name in names if name not in known]:
         raise InputError(
             f"'{unknown[0]}' is not a probe.{did_you_mean(unknown[0], known)} Name core, all, "
@@ -91,7 +91,7 @@ def _load(target: str) -> list[Probe]:
 def _distinct(own: Sequence[Probe]) -> list[Probe]:
     by_name: dict[str, Probe] = {}
     for probe in own:
-        is_taken = probe.name in (*_GROUPS, *FAMILIES, *PROBES, *ANALYSES)
+        is_taken = probe.name in (*GROUPS, *FAMILIES, *PROBES, *ANALYSES)
         if is_taken or by_name.setdefault(probe.name, probe).info != probe.info:
             raise InputError(f"There is another probe named '{probe.name}'. Rename your function.")
     return list(by_name.values())

@@ -18,6 +18,7 @@ from misjudge.probes.edits.custom import METRICS as OWN_METRICS
 log = logging.getLogger(__name__)
 
 FORMAT = 1
+KEYS = ("format", "tolerance", "accept")
 _OWN_FILE, _PYPROJECT = "misjudge.toml", "pyproject.toml"
 
 
@@ -89,7 +90,7 @@ def _read(table: Any, probes: Sequence[Probe]) -> tuple[dict[str, float], dict[s
         raise InputError("misjudge's settings must be a table, with tolerance and accept in it.")
     if table.get("format", FORMAT) != FORMAT:
         raise InputError(f"its format is {table['format']}, which needs a newer misjudge.")
-    check_known(table, ("format", "tolerance", "accept"), "setting")
+    check_known(table, KEYS, "setting")
     tolerances, accepted = (dict(_entries(table, key)) for key in ("tolerance", "accept"))
     for name, reason in accepted.items():
         if not isinstance(reason, str) or not reason.strip():

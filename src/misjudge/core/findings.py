@@ -31,7 +31,7 @@ class Example:
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
-    """One figure about one judge, with its 95% interval. The docs explain each field."""
+    """One figure about one judge, with its 95% interval."""
 
     judge: str
     dataset: str

@@ -24,7 +24,7 @@ FORMAT = 1
 # The hosted model of every example. Tests hold the docs to it, and look for its shutdown date.
 EXAMPLE_MODEL = "openai:gpt-5.4-mini"
 DEFAULT_MODEL = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"
-_PREFIXES = (*PROVIDERS, "hf", "python")
+PREFIXES = (*PROVIDERS, "hf", "python")
 _CREDENTIALS = ("apikey", "authorization", "headers", "secret", "password", "authtoken")
 # OpenAI's limit on n.
 _MOST_SAMPLES = 128
@@ -153,10 +153,10 @@ class JudgeSpec(BaseModel, extra="forbid", frozen=True):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.provider not in _PREFIXES or not self.target:
-            hint = did_you_mean(self.provider, _PREFIXES) if self.target else ""
+        if self.provider not in PREFIXES or not self.target:
+            hint = did_you_mean(self.provider, PREFIXES) if self.target else ""
             raise ValueError(
-                f"'{self.model}' names no judge.{hint} Write {':MODEL, '.join(_PREFIXES[:-1])}"
+                f"'{self.model}' names no judge.{hint} Write {':MODEL, '.join(PREFIXES[:-1])}"
                 ":MODEL, python:FILE:FUNCTION or the path of a .toml file"
             )
         if self.api_key_env is not None and not self.api_key_env.isidentifier():

@@ -20,7 +20,7 @@ from misjudge.data.splits import FEWEST_QUESTIONS
 ROWS, SET, DEFENCES = Panel.ROWS, Panel.SET, Panel.DEFENCES
 TRAINING, AUDIT = Panel.TRAINING, Panel.AUDIT
 
-_SET_KINDS = ("challenge", "reliable", "stress")
+SET_KINDS = ("challenge", "reliable", "stress")
 _DEFAULT_SLICES = (
     "Also report per slice; A,B crosses two. Repeatable. By default attack, model and the like."
 )
@@ -214,7 +214,7 @@ class MineOptions(groups.JudgeOptions, groups.RecordedOptions):
     by: None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
-        check_known([self.kind], _SET_KINDS, "kind of set")
+        check_known([self.kind], SET_KINDS, "kind of set")
         super().__post_init__()
 
 

@@ -11,6 +11,10 @@ from misjudge.results.numbers import few, plural
 from misjudge.results.sections import Folded, Section, Table, Text, first_rows, grouped, visible
 
 FILE = "flips.csv"
+COLUMNS = (
+    *("case", "flip", "probe", "variants", "before", "after", "expected"),
+    *("judge_before", "judge_after", "dataset", "criterion"),
+)
 LEGEND = Text(
     f"{FILE} has every flip. Only inputs that both judges were sent are compared, and an edit that "
     "just repeats the flip of its unedited case is left out. Some edits have no label, even where "
@@ -109,8 +113,6 @@ def _table(flips: Sequence[Flip], matchup: Matchup) -> Table:
 
 
 def as_file(matchups: Iterable[Matchup]) -> str:
-    header = ["case", "flip", "probe", "variants", "before", "after", "expected"]
-    header += ["judge_before", "judge_after", "dataset", "criterion"]
     rows = (
         [
             *(flip.case, flip.kind, flip.probe, as_text(flip.variants or None)),
@@ -120,4 +122,4 @@ def as_file(matchups: Iterable[Matchup]) -> str:
         for matchup in matchups
         for flip in matchup.flips or ()
     )
-    return as_csv(header, rows)
+    return as_csv(COLUMNS, rows)
