@@ -51,7 +51,7 @@ def test_every_metric_and_synonym_is_documented():
 
 
 def test_every_metric_and_synonym_of_recorded_verdicts_is_documented():
-    pages = ("recorded.md", "analyze.md", "correct.md", "probes.md")
+    pages = ("recorded.md", "correct.md", "probes.md")
     text = "".join((ROOT / "docs" / name).read_text() for name in pages)
     groups = [*registry.METRICS.values(), RECORDED_SYNONYMS, *RECORDED_SYNONYMS.values()]
     assert [name for group in groups for name in group if f"`{name}`" not in text] == []

@@ -1,1 +1,1 @@
-"""Pure numerics: arrays in, estimates out. `docs/statistics.md` gives the methods."""
+"""Pure numerics: arrays in, estimates out. `docs/methods.md` gives the methods."""
