@@ -37,7 +37,10 @@ NOT_FOLLOWED = {
     #
     "recipes.md": {},
     #
-    "recorded.md": {},
+    "recorded.md": dict.fromkeys(
+        ("### Langfuse", "### LangSmith", "### Phoenix", "### MLflow"),
+        "tests/recipes/test_exports.py runs the command, on what the Python exported",
+    ),
     #
     "results.md": {},
     #
