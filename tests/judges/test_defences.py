@@ -35,7 +35,7 @@ def challenged(*texts, target=None):
 
 
 def test_every_defence_is_documented():
-    page = (ROOT / "docs/defences.md").read_text()
+    page = (ROOT / "docs/harden.md").read_text()
     names = [name for kind in DEFENCES.values() for name in (kind.name, *kind.model_fields)]
     assert [name for name in names if not re.search(f"`{name}[` ]", page)] == []
 
