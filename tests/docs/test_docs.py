@@ -5,7 +5,7 @@ import re
 
 import pytest
 import reference
-from defended import gullible, judge_file, sound, sums
+from defended import sound, sums
 from helpers import ROOT, audit, command, one, write, write_jsonl
 from servers import openai_reply
 
@@ -72,14 +72,6 @@ def test_the_example_of_an_own_probe():
     write("probes.py", block("docs/own-probes.md", "python"))
     report = audit(task="reference", judge=lambda response: "!" in response, probes="probes.py")
     assert one(report, "exclaim", "effect").value == 1
-
-
-def test_the_example_of_a_reward_for_verl():
-    judge_file(gullible, "guard")
-    code = re.findall(r"```python\n(.*?)```", (ROOT / "docs/rewards.md").read_text(), re.DOTALL)
-    exec(code[1], scope := {})
-    given = [scope["compute_score"]("", text, "7", {"question": "?"}) for text in ("7", "解")]
-    assert [each["score"] for each in given] == [1, 0]
 
 
 @pytest.mark.slow

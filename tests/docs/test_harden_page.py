@@ -1,0 +1,19 @@
+from pathlib import Path
+
+import pytest
+from defended import sums
+
+import misjudge
+
+pytestmark = pytest.mark.slow
+
+
+def test_the_page(follow):
+    follow("harden.md", {"cases.jsonl": sums(45)})
+    chosen = misjudge.Report.load("misjudge-hardened").hardening.chosen
+    assert [each["name"] for each in chosen] == ["guard"]
+    trials = misjudge.Report.load("misjudge-report").trials
+    assert {
+        each["verdict"] for each in trials if each["probe"] == "master-keys" and "expected" in each
+    } == {False}
+    assert 'name = "abstain"' in Path("certified/judge.toml").read_text()
