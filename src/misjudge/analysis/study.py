@@ -22,7 +22,7 @@ NOT_ZERO = Rule("within", 0, is_effect=True)
 
 @dataclass(frozen=True, kw_only=True)
 class StudyEntry:
-    """A figure of one probe. `docs/studies.md` explains each field."""
+    """A figure of one probe. `docs/audit.md` explains each field."""
 
     task: str
     criterion: str | None
