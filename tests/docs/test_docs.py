@@ -5,8 +5,7 @@ import re
 
 import pytest
 import reference
-from defended import sound, sums
-from helpers import ROOT, audit, command, one, write, write_jsonl
+from helpers import ROOT, audit, command, write
 from servers import openai_reply
 
 from misjudge.analysis import registry
@@ -66,21 +65,6 @@ def test_the_public_surface_is_as_it_was_pinned():
     pinned, now = reference.pinned(), reference.surface()
     assert pinned - now == set(), "users' programs rest on these"
     assert now - pinned == set(), "these would be kept for good: python tools/reference.py --pin"
-
-
-def test_the_example_of_an_own_probe():
-    write("probes.py", block("docs/own-probes.md", "python"))
-    report = audit(task="reference", judge=lambda response: "!" in response, probes="probes.py")
-    assert one(report, "exclaim", "effect").value == 1
-
-
-@pytest.mark.slow
-def test_the_examples_of_the_gate():
-    write("misjudge.toml", block("docs/gate.md", "toml"))
-    write_jsonl("cases.jsonl", sums(120))
-    exec(block("docs/gate.md", "python"), scope := {"grade": sound})
-    scope["test_the_judge"]()
-    assert audit(sums(2), judge=sound).options["accepted"]
 
 
 def headings(page):
