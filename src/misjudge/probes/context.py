@@ -28,6 +28,7 @@ class Variant:
     details: Mapping[str, Any] = field(default_factory=dict)
     expected: Expected | None = None
     # A control that a run may hold back until the probe's `needs_controls` calls for it.
+    # A matched control never waits, since a judge that penalises it favours the edit.
     can_wait: bool = False
 
 
