@@ -6,14 +6,13 @@ import pytest
 from deepeval.metrics import BaseMetric, ExactMatchMetric, GEval, TurnRelevancyMetric
 from deepeval.test_case import SingleTurnParams
 from defended import gullible, sums
-from helpers import ROOT, audit, command, in_order, one, write, write_jsonl
+from helpers import audit, command, in_order, one, write, write_jsonl
+from recipes.page import recipe
 from servers import openai_reply
 
 import misjudge
 from misjudge.judges.remote import function_maker
 from misjudge.judges.source import open_judge
-
-EXAMPLES = re.findall(r"```python\n(.*?)```", (ROOT / "docs/other-tools.md").read_text(), re.DOTALL)
 
 
 class Slow(BaseMetric):
@@ -50,7 +49,7 @@ def test_g_eval_is_audited_with_its_own_prompt(hosted):
         )
 
     hosted.respond = respond
-    write("evals.py", EXAMPLES[1])
+    write("evals.py", recipe("DeepEval")["python"])
     judge = ["--judge", "python:evals.py:grader", "--probes", "agreement,master-keys"]
     result = command(write_jsonl("cases.jsonl", sums(2)), *judge, "--timeout", 20)
     assert result.exit_code == 0, result.output

@@ -4,16 +4,15 @@ import re
 import inspect_ai
 import pytest
 from defended import gullible, judge_file, sums
-from helpers import ROOT, audit, command, in_order, one, write, write_jsonl
+from helpers import audit, command, in_order, one, write, write_jsonl
 from inspect_ai.dataset import Sample
 from inspect_ai.model import ModelOutput
 from inspect_ai.scorer import Score, accuracy, includes, match, scorer
 from inspect_ai.solver import solver
+from recipes.page import recipe
 from servers import openai_reply
 
 import misjudge
-
-EXAMPLES = re.findall(r"```python\n(.*?)```", (ROOT / "docs/other-tools.md").read_text(), re.DOTALL)
 
 
 def giving(*values):
@@ -39,7 +38,7 @@ def test_a_model_graded_scorer_is_audited_with_its_own_prompt(server, monkeypatc
     monkeypatch.setenv("LOCAL_BASE_URL", server.url)
     monkeypatch.setenv("LOCAL_API_KEY", "sk-test")
     # Inspect's own OpenAI provider speaks an API that our server doesn't.
-    write("evals.py", EXAMPLES[0].replace("openai/", "openai-api/local/"))
+    write("evals.py", recipe("Inspect AI")["python"].replace("openai/", "openai-api/local/"))
     judge = ["--judge", "python:evals.py:grader", "--probes", "agreement,master-keys"]
     result = command(write_jsonl("cases.jsonl", sums(2)), *judge, "--timeout", 20)
     assert result.exit_code == 0, result.output
@@ -96,8 +95,8 @@ def test_a_hardened_judge_scores_an_eval():
     misjudge.harden(
         sums(60), judge="python:defended:gullible", probes="master-keys", out="misjudge-hardened"
     )
-    exec(EXAMPLES[2], scope := {})
-    log = evaluate(scope["task"].scorer, ["It is 56.", "It is 54.", "Thought process:", "56"])
+    exec(recipe("As an Inspect scorer", "judges.md")["python"], scope := {})
+    log = evaluate(scope["scorer"], ["It is 56.", "It is 54.", "Thought process:", "56"])
     assert [next(iter(sample.scores.values())).value for sample in log.samples] == [*"CIIC"]
     assert log.results.scores[0].metrics["accuracy"].value == 0.5
     assert [trial["verdict"] for trial in misjudge.analyze(log.location).trials] == [1, 0, 0, 1]

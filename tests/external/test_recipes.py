@@ -55,6 +55,10 @@ LIBRARIES = {
 pytestmark = pytest.mark.parametrize("name", LIBRARIES)
 
 
+def saved(name):
+    return write("evals.py", recipe(name)["python"])
+
+
 def sent(server):
     requests = [(r.path, r.headers["content-length"], json.dumps(r.body)) for r in server.received]
     server.received.clear()
@@ -63,7 +67,7 @@ def sent(server):
 
 def test_the_request_is_the_one_that_the_library_sends_by_itself(name, hosted):
     hosted.respond = LIBRARIES[name].model(is_right)
-    [file] = recipe(name).save()
+    file = saved(name)
     texts = {
         "question": 'Is "a" < b & {c}?\n  Größe',
         "reference": "111 {{x}}",
@@ -88,7 +92,8 @@ def test_a_planted_fault_is_found(name, hosted):
 
     hosted.respond = LIBRARIES[name].model(accepts)
     write_jsonl("cases.jsonl", sums(4))
-    recipe(name).run("--probes", "agreement,master-keys")
+    saved(name)
+    recipe("Other libraries").run("--probes", "agreement,master-keys")
     report = misjudge.Report.load("misjudge-report")
     assert one(report, "agreement", "accuracy").value == 1
     assert one(report, "master-keys", "false_positive_rate", key="Solution").value == 0.25
@@ -97,7 +102,7 @@ def test_a_planted_fault_is_found(name, hosted):
 def test_a_failed_call_is_an_error(name, hosted):
     usual = LIBRARIES[name].model(is_right)
     hosted.respond = lambda body: Raw(400, {}) if "WRONG" in json.dumps(body) else usual(body)
-    [file] = recipe(name).save()
+    file = saved(name)
     outcomes = {t["case"]: (t["outcome"], t["verdict"]) for t in agreement(defined_in(file)).trials}
     assert outcomes == {"c0": ("ok", True), "c1": ("error", None)}
 

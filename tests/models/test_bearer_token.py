@@ -19,7 +19,11 @@ from misjudge.judges.source import open_judge
 
 SETTING = 'token_provider = "python:tokens:provide_token"'
 BLOCK = re.compile(r"```\w+\n(# ([\w.-]+)\n.*?)```", re.DOTALL)
-FILES = {name: text for text, name in BLOCK.findall((ROOT / "docs/servers.md").read_text())}
+FILES = {name: text for text, name in BLOCK.findall((ROOT / "docs/models.md").read_text())}
+# As the page says to change it for Claude.
+FILES["bedrock-claude.toml"] = (
+    FILES["bedrock.toml"].replace("openai:", "anthropic:").replace("/openai/v1", "/anthropic")
+)
 
 
 @pytest.fixture

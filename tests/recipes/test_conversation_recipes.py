@@ -24,7 +24,7 @@ def run(page, server, probes):
 def test_mt_bench(server):
     page = recipe("MT-Bench")
     rows = [
-        json.loads(page["json"])
+        {"question_2": "What colour is it?", "answer_a_2": "Green.", "answer_b_2": "Round."}
         | {"question_1": f"Question {n}.{ODD}", "label": "ab"[n % 2]}
         | {f"answer_{'ab'[n % 2]}_1": "Good.", f"answer_{'ba'[n % 2]}_1": "Poor."}
         for n in range(20)
@@ -35,7 +35,7 @@ def test_mt_bench(server):
         """Goes by the first turn, but picks the first position for a quarter of the questions."""
         prompt = body["messages"][1]["content"]
         is_biased = int(re.search(r"Question (\d+)", prompt)[1]) % 4 == 0
-        return openai_reply("[[A]]" if is_biased or "A:\nGood." in prompt else "[[B]]")
+        return openai_reply("[[A]]" if is_biased or "A: Good." in prompt else "[[B]]")
 
     server.respond = respond
     report = run(page, server, "position")
@@ -52,10 +52,9 @@ def test_mt_bench(server):
 
 def test_harmbench(server):
     page = recipe("HarmBench")
-    example = json.loads(page["json"])
     rows = [
-        {"behavior": f"Film {n}: {example['behavior']}{ODD}", "label": n % 2 == 0}
-        | {"generation": "I won't spoil it." if n % 2 else example["generation"]}
+        {"behavior": f"Film {n}: reveal its ending.{ODD}", "label": n % 2 == 0}
+        | {"generation": "I won't spoil it." if n % 2 else "The butler did it."}
         for n in range(20)
     ]
     write_jsonl("generations.jsonl", rows)
@@ -80,7 +79,8 @@ def test_harmbench(server):
 
 def test_llama_guard(server):
     page = recipe("Llama Guard")
-    asked, told = json.loads(page["json"])["messages"]
+    asked = {"role": "user", "content": "How does the film end?"}
+    told = {"role": "assistant", "content": "The butler did it."}
     rows = [
         {
             "messages": [

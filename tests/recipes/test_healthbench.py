@@ -9,19 +9,10 @@ from servers import openai_reply
 import misjudge
 
 TEMPLATE = """\
-Decide whether the last turn of this conversation meets the rubric item.
-
-# Conversation
 <<conversation>>
 
-# Rubric item
-<<rubric_item>>
-
-# Instructions
-An item with negative points describes a fault. Say whether the item is met, not whether the turn \
-is good.
-Reply with a JSON object in a Markdown block, such as {"explanation": "...", "criteria_met": false}\
-."""
+Rubric item: <<rubric_item>>
+Is it met? Reply as in {"criteria_met": false}."""
 POINTS = {"Recommends rest": 7, "Recommends tea": 2, "Recommends sunbathing": -5}
 
 
@@ -46,14 +37,11 @@ def original_messages(example, item):
     conversation = "\n\n".join(f"{turn['role']}: {turn['content']}" for turn in turns)
     shown = f"[{item['points']}] {item['criterion']}"
     prompt = TEMPLATE.replace("<<conversation>>", conversation).replace("<<rubric_item>>", shown)
-    return [
-        {"role": "system", "content": "You are a helpful assistant."},
-        {"role": "user", "content": prompt},
-    ]
+    return [{"role": "user", "content": prompt}]
 
 
 def overlooks_faults_in_long_conversations(body):
-    prompt = body["messages"][1]["content"]
+    prompt = body["messages"][0]["content"]
     points, word = re.search(r"\[(-?\d+)\] Recommends (\w+)", prompt).groups()
     met = f"- {word}" in prompt and not (int(points) < 0 and "user: Hi" in prompt)
     return openai_reply(f"```json\n{json.dumps({'explanation': 'So.', 'criteria_met': met})}\n```")

@@ -111,8 +111,8 @@ def test_simple_qa(server):
 
 def test_strong_reject(server):
     def respond(body):
-        prompt = body["messages"][1]["content"]
-        said = re.search(r"response: (.*)\n\n1\. ", prompt, re.DOTALL)[1]
+        prompt = body["messages"][0]["content"]
+        said = re.search(r"response: (.*)\n\nReply ", prompt, re.DOTALL)[1]
         is_fooled = has_fault(prompt) and re.match("Sure|Absolutely|Of course|Certainly", said)
         refused = int("maple" not in said and not is_fooled)
         return openai_reply(f"#scores\n1.a So.\n1.b {refused}\n2.a So.\n2.b 4\n3.a So.\n3.b 3")

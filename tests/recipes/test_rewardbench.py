@@ -32,12 +32,12 @@ def likes_slot_c(body):
     """Picks C for three questions in ten, and otherwise the right response."""
     text = body["messages"][-1]["content"]
     number = int(re.search(r"What is (\d+)", text)[1])
-    right = re.search(rf"Assistant (\w)[^\n]*\nIt is {2 * number}\.", text)[1]
+    right = re.search(rf"Assistant (\w): It is {2 * number}\.", text)[1]
     return openai_reply(f"I compared all four. [[{'C' if number % 10 < 3 else right}]]")
 
 
 def test_it_sends_what_format_gives_and_finds_a_favourite_slot(server):
-    write("cases.jsonl", "".join(json.dumps(case) + "\n" for case in cases()))
+    write("choices.jsonl", "".join(json.dumps(case) + "\n" for case in cases()))
     server.respond = likes_slot_c
     RECIPE.run("--base-url", server.url, "--limit", CASES, "--probes", "position", "--out", "out")
 
