@@ -63,7 +63,7 @@ PAGES = {
     "Reward": "train.md#rewards",
     "Report": "results.md",
     "Finding": "results.md#reportjson",
-    "inspect_scorer": "judges.md#as-an-inspect-scorer",
+    "inspect_scorer": "judges.md",
     "edit_probe": "probes.md#your-own-probes",
     "Expect": "probes.md#your-own-probes",
     "InputError": "audit.md#exit-codes",

@@ -27,15 +27,31 @@ NOT_FOLLOWED = {
     #
     "harden.md": {},
     #
-    "judges.md": {},
+    "judges.md": {"### As an Inspect scorer": "tests/external/test_inspect_ai.py runs it"},
     #
-    "models.md": {},
+    "models.md": {"### Bedrock and Vertex": "tests/models/test_bearer_token.py runs it"},
     #
     "named-sets.md": {},
     #
     "probes.md": {},
     #
-    "recipes.md": {},
+    "recipes.md": {
+        **dict.fromkeys(
+            (
+                *("## MT-Bench", "## Arena-Hard", "## AlpacaEval", "## G-Eval", "## Prometheus"),
+                *("## SimpleQA", "## HealthBench", "## StrongREJECT", "## HarmBench"),
+                *("## Llama Guard", "## RewardBench 2"),
+            ),
+            "tests/recipes runs it",
+        ),
+        **dict.fromkeys(
+            (
+                *("## Other libraries", "### Inspect AI", "### DeepEval", "### autoevals"),
+                *("### openevals", "### Ragas", "### Phoenix", "### MLflow"),
+            ),
+            "tests/external runs it",
+        ),
+    },
     #
     "recorded.md": dict.fromkeys(
         ("### Langfuse", "### LangSmith", "### Phoenix", "### MLflow"),

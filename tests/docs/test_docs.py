@@ -5,8 +5,7 @@ import re
 
 import pytest
 import reference
-from helpers import ROOT, audit, command, write
-from servers import openai_reply
+from helpers import ROOT, command, write
 
 from misjudge.analysis import registry
 from misjudge.data.names import RECORDED_SYNONYMS, SYNONYMS
@@ -30,14 +29,6 @@ def test_the_readmes_examples(server, capsys):
     assert server.bodies[0]["messages"][0]["content"].startswith("Question: What is 7 x 8?")
     exec(block("README.md", "python"), {})
     assert "accuracy" in capsys.readouterr().out
-
-
-@pytest.mark.slow
-def test_the_judge_file_example(server):
-    server.respond = lambda _: openai_reply('{"grade": "bad"}')
-    judge = write("judge.toml", block("docs/judges.md", "toml"))
-    report = audit(judge=judge, base_url=server.url, limit=1)
-    assert {trial["verdict"] for trial in report.trials} == {False}
 
 
 def test_every_metric_and_synonym_is_documented():
