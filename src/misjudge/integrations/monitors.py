@@ -54,7 +54,7 @@ class FailureMonitor:
         self._last = f"{kind}: {detail[:_MAX_QUOTED_CHARACTERS]!r}"
         self._kinds[kind] += 1
         if math.log10(count := self._kinds[kind]).is_integer():
-            message = "%s gave no verdict (%s), %d so far. Such completions get 0."
+            message = "%s gave no verdict (%s), %d so far. Such completions get the lowest reward."
             log.warning(message, self._name, self._last, count)
 
     def add_skipped(self) -> None:
