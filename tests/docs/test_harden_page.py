@@ -9,7 +9,12 @@ pytestmark = pytest.mark.slow
 
 
 def test_the_page(follow):
-    follow("harden.md", {"cases.jsonl": sums(45)})
+    # 20 questions are the fewest for harden, and its test split of ten can certify 0.7.
+    swap = {
+        "toml --probes master-keys": "toml --probes master-keys --limit 2",
+        "--guarantee 0.9": "--guarantee 0.7",
+    }
+    follow("harden.md", {"cases.jsonl": sums(20)}, swap=swap)
     chosen = misjudge.Report.load("misjudge-hardened").hardening.chosen
     assert [each["name"] for each in chosen] == ["guard"]
     trials = misjudge.Report.load("misjudge-report").trials
