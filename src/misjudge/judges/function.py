@@ -88,6 +88,7 @@ class FunctionJudge(ModelJudge):
         return replace(verdict, reason=reason, probability=probability, strength=strength)
 
     def _convert(self, given: Any) -> Verdict:
+        # A bool is the verdict and no word, so --positive, `also` and `choices` don't reverse it.
         if isinstance(given, bool) and self.task.is_binary:
             return Verdict("ok", given)
         if self.reader.has_strengths and not isinstance(given, bool):
