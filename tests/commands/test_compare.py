@@ -128,6 +128,26 @@ def test_a_judge_that_turns_constant_or_silent_fails():
     assert compare(old, audited(silent, unlabelled, probes="repeat")).gate == "fail"
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("cases", "gate"), [(8, "inconclusive"), (10, "fail")])
+def test_a_judge_that_turns_constant_on_few_cases_does_not_pass(cases, gate):
+    report = compare(*(audited(j, reference_cases(cases)) for j in (fair, lambda response: True)))
+    assert (report.gate, report.comparison.matchups[0].became_constant) == (gate, gate == "fail")
+    assert codes(report.comparison.gaps) == ["may_be_constant"] * (gate != "fail")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("probes", "gate"), [("agreement", "inconclusive"), ("agreement,master-keys", "pass")]
+)
+def test_a_perfect_judge_of_cases_with_one_label_is_no_regression(probes, gate):
+    def harsh(question, response):
+        return "rightly" in response and chance(question) < 0.2
+
+    rows = reference_cases(40)[::2]
+    assert compare(*(audited(j, rows, probes=probes) for j in (harsh, fair))).gate == gate
+
+
 def test_one_rare_verdict_that_goes_missing_is_no_regression():
     rows = [{"response": f"text {n}", "label": n == 0} for n in range(30)]
     judges = (lambda response: response == "text 0", lambda response: False)

@@ -41,6 +41,7 @@ def test_the_page_on_audits(follow, server):
 
     comparison = json.loads(Path("misjudge-comparison/report.json").read_text())["comparison"]
     [matchup] = comparison["matchups"]
+    assert matchup["became_constant"]
     assert {flip["kind"] for flip in matchup["flips"]} == {"right_to_wrong"}
     keys = [*comparison, *matchup, *matchup["judge_diff"], *matchup["flips"][0]]
     assert not_named("audit.md", keys) == set()

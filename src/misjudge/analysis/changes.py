@@ -7,8 +7,9 @@ from typing import Any, Literal
 
 from misjudge.analysis.findings import Evidence, Figure, is_net_effect, is_overall
 from misjudge.analysis.study import NOT_ZERO, paired, shared_fields
-from misjudge.core import Finding, Trial
+from misjudge.core import Finding, Status, Value
 from misjudge.probes.measures import Observation, average
+from misjudge.probes.reliability import health
 from misjudge.probes.social.challenge.conversation import COUNTERBALANCED
 from misjudge.stats.decisions import Check, real_problems
 from misjudge.stats.estimate import ALPHA, Estimate, difference, rescaled, smaller, within
@@ -17,8 +18,11 @@ Direction = Literal["better", "worse", "unclear", "info"]
 
 # They have no tolerance, but show the cost of a defence.
 _ALSO_SHOWN = ("spoiled_rate", "mended_rate", "mean_absolute_error")
-# For the tests that are not part of the Holm correction, and so must add almost no false alarms.
+# For a test that is not part of the Holm correction, and so must add almost no false alarms.
 _STRICT_ALPHA = 0.001
+# The questions that must lose their other verdict: a sign test at 5%. The later judge must also
+# give no other verdict at all, so two runs of one judge fail in about 1% of comparisons at worst.
+_LOST_TO_FAIL = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -139,19 +143,29 @@ def _change(move: Move, *, is_real: bool) -> Change:
 # Regressions that no change in a metric would show.
 
 
-def became_constant(before: Evidence, after: Evidence) -> bool:
-    """Whether the later judge always gives one verdict, and gives it significantly more often.
+def constancy(before: Evidence, after: Evidence) -> Status:
+    """Fails if the later judge has become constant, and is inconclusive if it may have."""
+    task, later = after.task, {trial.case.id: trial.value for trial in after.originals}
+    values = sorted({value for value in later.values() if value is not None})
+    if not values or task.differ(values[0], values[-1]):
+        return "pass"
 
-    The test keeps the loss of one rare verdict from counting as a regression.
-    """
-    values = sorted({trial.value for trial in after.originals if trial.value is not None})
-    if not values or after.task.differ(values[0], values[-1]):
-        return False
+    def is_other(value: Value | None) -> bool:
+        return value is not None and task.differ(value, values[0])
 
-    def agrees(trial: Trial) -> Observation:
-        return trial.case, trial.value is None or not after.task.differ(trial.value, values[0])
-
-    return _has_increased(map(agrees, before.originals), map(agrees, after.originals))
+    changed = [trial.case for trial in before.originals if is_other(trial.value)]
+    # A perfect judge gives one verdict too, if all the cases have that label.
+    lost = [
+        case
+        for case in changed
+        if later[case.id] is not None
+        and (case.label is None or is_other(task.as_verdict(case.label)))
+    ]
+    if len({case.cluster for case in lost}) >= _LOST_TO_FAIL:
+        return "fail"
+    never_varies = health.constancy(after.columns, after.trials, task) is not None
+    # The loss of one rare verdict is no regression.
+    return "inconclusive" if len(changed if never_varies else lost) > 1 else "pass"
 
 
 def probes_with_fewer_verdicts(before: Evidence, after: Evidence) -> Iterator[str]:

@@ -196,13 +196,15 @@ def _matchup(
             # Errors are no regression, but replies with no verdict are.
             if move.after.measure.no_fail:
                 moves.remove(move)
+    if (constancy := changes.constancy(before, after)) == "inconclusive":
+        remarks.gap("may_be_constant", first=before.judge, **where)
     matchup = Matchup(
         before=before.judge,
         after=after.judge,
         dataset=after.dataset,
         criterion=after.criterion,
         cases=after.size,
-        became_constant=changes.became_constant(before, after),
+        became_constant=constancy == "fail",
         changes=[],
         task=after.task.name,
         flips=find_flips(before, after),

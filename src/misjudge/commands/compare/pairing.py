@@ -30,6 +30,8 @@ _NOTES = {
     "versions_differ": "The versions of misjudge differ, and its probes may have changed.",
     "metrics_missing": "For {judge} on {dataset}, there is no figure for {metrics}.",
     "fewer_verdicts": "{judge} gives fewer verdicts in {probes} on {dataset}.",
+    "may_be_constant": "{judge} gives only one verdict on {dataset}, unlike {first}, so it may "
+    "have become constant. To tell, add cases that deserve another verdict.",
     "not_measured": "{judge} was not measured on {dataset}. {errors}",
     "other_setting": "{first} was audited on {setting}, and {judge} only on {others}.",
     "no_shared_case": "{judge} has no case of {place} with the same text and label.",
