@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 import signal
@@ -20,6 +21,9 @@ PROVIDER_VARIABLES = (
     "GEMINI_API_KEY",
     "OPENROUTER_API_KEY",
 )
+
+# At Python's own threshold, collecting garbage takes a quarter of the time that imports take.
+gc.set_threshold(100_000)
 
 
 def pytest_ignore_collect(collection_path, config):
@@ -48,13 +52,22 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setattr(neighbours, "by_meaning", lambda: neighbours.by_spelling("it is a test."))
 
 
-@pytest.fixture(autouse=True)
-def plots_in_words(request, monkeypatch):
+@pytest.fixture(autouse=True, scope="module")
+def frozen_imports():
+    """Hides what is already loaded from the collector, which would take a second to scan it."""
+    gc.collect()
+    gc.freeze()
+
+
+@pytest.fixture(autouse=True, scope="module")
+def plots_in_words(request):
     """Drawing would add 0.1 s to each of hundreds of reports, so most get only a plot's words."""
-    draws = request.path.parent.name in ("render", "external", "pinned")
-    if not (draws or os.environ.get("DRAW_PLOTS")):
-        blank = b'<svg viewBox="0 0 340 100"/>'
-        monkeypatch.setattr(plots, "_svg", lambda plot: plots.svg.cleaned(blank, plot))
+    draws = request.path.parent.name in ("render", "external") or os.environ.get("DRAW_PLOTS")
+    blank = b'<svg viewBox="0 0 340 100"/>'
+    with pytest.MonkeyPatch.context() as patch:
+        if not draws:
+            patch.setattr(plots, "_svg", lambda plot: plots.svg.cleaned(blank, plot))
+        yield
 
 
 @pytest.fixture

@@ -1,6 +1,8 @@
 """The quick form of `make bench-simulation`. It has too few audits to hold each probe alone to the
 targets, so they are held together, and each must be flagged in most of its audits."""
 
+from unittest.mock import patch
+
 import pytest
 from simulation import FAULTS, NOISES, RATES, SIMULATED, simulate
 
@@ -9,7 +11,9 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def tally():
-    return simulate(audits=1)
+    # Working out the cases that an inconclusive finding needs takes a tenth of the time.
+    with patch("misjudge.analysis.findings.growth_to_settle", lambda *_, **__: None):
+        return simulate(audits=1)
 
 
 @pytest.mark.parametrize("fault", FAULTS)

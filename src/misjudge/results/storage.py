@@ -2,8 +2,9 @@
 
 import json
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, fields, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,8 @@ _UNTYPED_WORDING = {
     "correction_doubtful": "The labelled rows don't look like a random sample, so this may be off.",
     "labels_weighted": " weighted ",
 }
+# Building one takes longer than reading a small report.
+_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def to_dict(report: ReportData, conclusion: str) -> dict[str, Any]:
@@ -63,7 +66,7 @@ def load(path: Path, kind: type[AnyReport], *, with_trials: bool = True) -> AnyR
             )
         if stored.get("command") == "mine":
             raise InputError(f"{path} describes a mined set. Give the results of an audit.")
-        report = TypeAdapter(kind).validate_python({**stored, "trials": []})
+        report: AnyReport = _adapter(kind).validate_python({**stored, "trials": []})
         report = _restore_notes(report, stored.get("note_types"))
         trials = _trials_beside(path) if with_trials else TrialTable()
         return replace(report, findings=[*map(_restore_slice, report.findings)], trials=trials)
