@@ -44,7 +44,7 @@ from misjudge.models.local.settings import Settings as LocalSettings
 from misjudge.probes import FAMILIES, PROBES
 from misjudge.probes.edit_table import Status as EditStatus
 from misjudge.probes.edits import custom
-from misjudge.results import frame
+from misjudge.results import files, frame
 from misjudge.results.describe import flips
 from misjudge.results.uses import Use
 
@@ -63,7 +63,7 @@ PAGES = {
     "Reward": "train.md#rewards",
     "Report": "results.md",
     "Finding": "results.md#reportjson",
-    "inspect_scorer": "judges.md",
+    "inspect_scorer": "judges.md#as-an-inspect-scorer",
     "edit_probe": "probes.md#your-own-probes",
     "Expect": "probes.md#your-own-probes",
     "InputError": "audit.md#exit-codes",
@@ -182,8 +182,8 @@ def _call(name, function):
 
 def python_page():
     yield (
-        f"# The Python API\n\n{HEAD} These names are public, and so are the attributes of their "
-        "results that the linked pages list. Everything inside the package's modules is private."
+        f"# The Python API\n\n{HEAD} Only these names are public, with the attributes of their "
+        "results that the linked pages list."
     )
     yield (
         "- `**options` are the [options](commands.md) of the command of the same name, as "
@@ -292,6 +292,7 @@ def _names():
             *_paths(Gate, "gate."),
         ),
         "trials.jsonl": (*trial_table.SCHEMA, *_paths(Outcome, "outcome.")),
+        "file of harden": (files.JUDGE_FILE, files.SUGGESTED_FILE),
         "findings.csv": frame.COLUMNS,
         "flips.csv": flips.COLUMNS,
         "edits.csv": (

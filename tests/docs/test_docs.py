@@ -60,7 +60,7 @@ def test_the_public_surface_is_as_it_was_pinned():
 
 def headings(page):
     titles = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
-    return [re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles]
+    return [re.sub(r"\]\(.*\)|[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles]
 
 
 def test_every_link_leads_to_a_page_and_its_heading():

@@ -19,7 +19,7 @@ from misjudge.results.views import view_of
 
 
 class Report(ReportData):
-    """The result of a command: its findings, and how they were made."""
+    """The result of a command: its findings, and how they were made. A notebook shows its page."""
 
     @property
     def conclusion(self) -> str:
@@ -46,7 +46,7 @@ class Report(ReportData):
         return storage.to_dict(self, self.conclusion)
 
     def to_frame(self) -> pl.DataFrame:
-        """The findings, one a row, as in findings.csv."""
+        """The findings as a polars frame, as in findings.csv."""
         return as_frame(self.findings)
 
     def save(self, folder: str | os.PathLike[str], *, text: bool = True) -> None:
