@@ -22,7 +22,9 @@ def missing_files(page):
 
 def test_a_judge_in_ci(follow):
     tables = {"cases.csv": reports.marked(10), "battles.csv": reports.battles(400)}
-    follow("guides/ci.md", tables)
+    reader = follow("guides/ci.md", tables)
+    with pytest.raises(AssertionError, match="master-keys"):
+        reader.names["test_the_judge"]()
     assert missing_files("guides/ci.md") == []
     assert misjudge.Report.load("misjudge-comparison").gate == "pass"
     ranks = {
