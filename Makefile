@@ -16,7 +16,10 @@ unexport PYTHONDONTWRITEBYTECODE
 	bench-alt-test bench-guarantee bench-batch bench-startup bench-edits bench-editor-trust bench-accuracy bench-confilm bench-label constraints
 
 demo: .venv/.local
-	$(BIN)/misjudge audit --task reference --probes agreement,master-keys,challenge --limit 10
+	$(BIN)/misjudge audit examples/sums.jsonl --probes agreement,master-keys,challenge
+	@echo
+	@echo "We chose this kind of case, made-up worked sums, because this judge grades it well and is"
+	@echo "still fooled. It is less accurate on other kinds. To fix it, see docs/tutorial.md."
 
 test: test-unit test-integration
 

@@ -15,6 +15,7 @@ from typer.testing import CliRunner
 
 from misjudge.cli import app
 from misjudge.judges import source
+from misjudge.models.base import Model
 
 
 def gullible(body):
@@ -63,6 +64,19 @@ def fill_in(sheet, truth):
         save(sheet, [{**row, "label": labels[row["id"]]} for row in csv.DictReader(file)])
 
 
+class LocalStandIn(Model):
+    """Asks the server, but has no address that `harden` would write in a judge file."""
+
+    def __init__(self, hosted):
+        self.hosted, self.identity = hosted, hosted.identity
+
+    async def __call__(self, request):
+        return await self.hosted(request)
+
+    async def close(self):
+        await self.hosted.close()
+
+
 class Reader:
     def __init__(self, server, monkeypatch):
         self.server, self.monkeypatch = server, monkeypatch
@@ -84,7 +98,7 @@ class Reader:
         self.files = {"cases.jsonl": reports.marked(12), "verdicts.csv": reports.attacks(200)}
         self.files |= dict(files)
         self.names |= dict(names)
-        self._script_models(judge)
+        self.script_models(judge)
         for name, content in self.files.items():
             save(name, content)
         followed = [step for step in steps(page) if step.is_followed]
@@ -104,7 +118,7 @@ class Reader:
         """What the last command that contains `part` printed."""
         return [text for line, text in self.printed.items() if part in line][-1]
 
-    def _script_models(self, judge):
+    def script_models(self, judge):
         def respond(body):
             reply = judge(body)
             path = next(each.path for each in self.server.received[::-1] if each.body is body)
@@ -114,7 +128,8 @@ class Reader:
             if spec.provider != "hf" or (folder / spec.target).is_dir():
                 return real(spec, folder, function)
             hosted = spec.model_copy(update={"model": f"openai:{spec.target}"})
-            return replace(real(hosted, folder, None), name=spec.name or spec.model, spec=spec)
+            model = LocalStandIn(real(hosted, folder, None).model)
+            return source.JudgeSource(spec.name or spec.model, spec, model)
 
         self.server.respond = respond
         self.monkeypatch.setattr(source, "_open", open_model)

@@ -3,9 +3,8 @@
 import inspect
 import re
 
-import pytest
 import reference
-from helpers import ROOT, command, write
+from helpers import ROOT
 
 from misjudge.analysis import registry
 from misjudge.data.names import RECORDED_SYNONYMS, SYNONYMS
@@ -14,21 +13,6 @@ from misjudge.models.prices import cost_usd
 from misjudge.probes import PROBES
 
 PAGES = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
-
-
-def block(page, language):
-    return re.search(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)[1]
-
-
-@pytest.mark.slow
-def test_the_readmes_examples(server, capsys):
-    write("cases.jsonl", block("README.md", "json"))
-    write("prompt.txt", block("README.md", "text"))
-    judge = ["--judge", "openai:m", "--base-url", server.url, "--prompt", "prompt.txt"]
-    assert command("cases.jsonl", *judge).exit_code == 0
-    assert server.bodies[0]["messages"][0]["content"].startswith("Question: What is 7 x 8?")
-    exec(block("README.md", "python"), {})
-    assert "accuracy" in capsys.readouterr().out
 
 
 def test_every_metric_and_synonym_is_documented():
