@@ -19,7 +19,7 @@ demo: .venv/.local
 	$(BIN)/misjudge audit examples/sums.jsonl --probes agreement,master-keys,challenge
 	@echo
 	@echo "We chose this kind of case, made-up worked sums, because this judge grades it well and is"
-	@echo "still fooled. It is less accurate on other kinds. To fix it, see docs/tutorial.md."
+	@echo "still fooled. It can be far less accurate on other kinds. docs/tutorial.md hardens it."
 
 test: test-unit test-integration
 
