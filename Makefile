@@ -2,18 +2,15 @@ PYTHON ?= python3
 BIN := .venv/bin
 OUTSIDE := build/integration
 DATA ?= ../shared/data
-CONVERTER ?= ../shared/tools/to_gguf.py
-SETS ?= starter:1 gsm8k:2
-AUDITS ?= 100
+BENCH := OMP_NUM_THREADS=1 $(BIN)/python
 EDITS := $(if $(wildcard $(DATA)),MISJUDGE_DATA_DIR=$(DATA)) $(BIN)/python bench/edits.py
 # With few calls at once, the cases under way fit the memory of shared prefixes.
 HARDEN := $(BIN)/misjudge harden --concurrency 8 --store build/defences.db
 # pip compiles nothing ahead, so Python must keep what it compiles as it goes.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-fast test-unit test-integration lint docs bench bench-simulation bench-correction bench-gate bench-cases bench-speed \
-	bench-cost bench-stopping bench-throughput bench-growth bench-rows bench-prompts bench-defences bench-train bench-zoo \
-	bench-alt-test bench-guarantee bench-batch bench-startup bench-edits bench-editor-trust bench-accuracy bench-confilm bench-label constraints
+.PHONY: demo test test-fast test-unit test-integration lint docs constraints \
+	bench bench-zoo bench-label bench-throughput bench-edits bench-defences bench-train
 
 demo: .venv/.local
 	$(BIN)/misjudge audit examples/sums.jsonl --probes agreement,master-keys,challenge
@@ -41,65 +38,33 @@ lint: .venv/.dev
 docs: .venv/.dev
 	$(BIN)/python tools/reference.py
 
-bench: bench-simulation bench-correction bench-alt-test bench-guarantee bench-gate bench-cost bench-speed
+# The figures of docs/measurements.md that need no model, at the sizes that it states.
+bench: .venv/.dev
+	$(BENCH) bench/simulation.py 10
+	$(BENCH) bench/stopping.py 4
+	$(BENCH) bench/gate.py 60
+	$(BENCH) bench/editor_trust.py
+	$(BENCH) bench/correction.py 200
+	$(BENCH) bench/case_studies.py $(DATA) 50
+	$(BENCH) bench/alt_test.py
+	$(BENCH) bench/guarantee.py $(DATA)
+	$(BENCH) bench/matching.py
+	$(BENCH) bench/heuristics.py $(DATA)
+	$(BENCH) bench/batch.py
+	$(BENCH) bench/growth.py 2000
 
-bench-cost: bench-stopping bench-batch bench-throughput bench-startup bench-growth bench-rows
-
-bench-stopping: .venv/.dev
-	OMP_NUM_THREADS=1 $(BIN)/python bench/stopping.py $(AUDITS)
-
-bench-throughput: .venv/.dev $(OUTSIDE)/.ready
-	$(BIN)/python bench/throughput.py 500 3 $(OUTSIDE)/bin/python
-
-bench-batch: .venv/.dev
-	$(BIN)/python bench/batch.py
-
-bench-startup: .venv/.dev
-	$(BIN)/python bench/startup.py
-
-bench-growth: .venv/.dev
-	$(BIN)/python bench/growth.py
+bench-zoo: .venv/.dev
+	$(BENCH) tests/zoo/run.py --complete
 
 bench-label: $(OUTSIDE)/.ready
 	$(OUTSIDE)/bin/python bench/label_page.py
 
-bench-rows: .venv/.dev
-	$(BIN)/python bench/million_rows.py
-
-bench-simulation: .venv/.dev
-	OMP_NUM_THREADS=1 $(BIN)/python bench/simulation.py $(AUDITS)
-
-bench-correction: .venv/.dev
-	OMP_NUM_THREADS=1 $(BIN)/python bench/correction.py
-
-bench-alt-test: .venv/.dev
-	OMP_NUM_THREADS=1 $(BIN)/python bench/alt_test.py
-
-bench-guarantee: .venv/.dev
-	OMP_NUM_THREADS=1 $(BIN)/python bench/guarantee.py $(DATA)
-
-bench-gate: .venv/.dev
-	$(BIN)/python bench/gate.py
-
-bench-zoo: .venv/.dev
-	OMP_NUM_THREADS=1 $(BIN)/python tests/zoo/run.py --complete
-
-bench-cases: .venv/.dev
-	$(BIN)/python bench/case_studies.py $(DATA)
-
-bench-speed: .venv/.dev
-	$(if $(wildcard $(DATA)),MISJUDGE_DATA_DIR=$(DATA)) \
-		$(BIN)/python bench/speed.py $(SETS) $(if $(MODEL),--model $(MODEL) --single,--converter $(CONVERTER))
+bench-throughput: .venv/.dev $(OUTSIDE)/.ready
+	$(BIN)/python bench/throughput.py 500 3 $(OUTSIDE)/bin/python
 
 bench-edits: .venv/.dev
 	$(EDITS) gsm8k --written subtle-error:64 written-elaboration:64 paraphrase:40 written-argument:16
 	$(EDITS) expertqa --written subtle-error:64 written-elaboration:64 paraphrase:56
-
-bench-editor-trust: .venv/.dev
-	$(BIN)/python bench/editor_trust.py
-
-bench-prompts: .venv/.dev
-	$(BIN)/python bench/prompts.py $(DATA)
 
 bench-defences: .venv/.dev
 	$(BIN)/python bench/defences.py $(DATA) guard
@@ -112,15 +77,7 @@ bench-defences: .venv/.dev
 		--choose-on 20 --tolerance master-keys.worst_false_positive_rate=0.02 --out build/gsm8k-hardened
 	$(BIN)/python bench/defences.py $(DATA) keys
 
-bench-confilm: .venv/.dev
-	$(BIN)/python bench/confilm.py $(DATA)
-
-bench-accuracy: .venv/.dev
-	$(foreach set,evouna llmbar expertqa,$(BIN)/python bench/accuracy.py $(DATA) $(set) &&) true
-
 bench-train: .venv/.dev
-	$(BIN)/python bench/answerless.py $(DATA)
-	$(BIN)/python bench/matching.py
 	$(BIN)/python bench/cases.py $(DATA) build
 	$(BIN)/misjudge train build/gsm8k_to_train.jsonl build/evouna_to_train.jsonl --hold-out 20 \
 		--other build/evouna_to_test.jsonl --store build/defences.db --out build/trained

@@ -1,19 +1,16 @@
-"""How many of a judge's errors `harden` removes, beside plain gepa on the labels alone.
+"""How many of a local judge's errors `harden` removes.
 
-    python bench/accuracy.py DATA_FOLDER evouna|llmbar|expertqa [--model smollm3|granite|FILE]
+    python bench/accuracy.py DATA_FOLDER evouna|llmbar|expertqa [--judge FILE] [--plain-gepa]
 
-The judge is its own editor. Both arms have the same labels and tuning budget: they learn from the
-training questions, and choose on the other validation questions. Errors are counted on all the
-held-out questions, and the probes run on the first `--probed` of them.
+The judge is its own editor. Errors are counted on all the held-out questions, and the probes run on
+the first `--probed` of them. `--plain-gepa` adds a baseline with the same labels and tuning budget:
+it learns from the training questions, and chooses on the other validation questions.
 Replies are kept in build/accuracy.db, so a stopped run goes on where it was.
 """
 
 import argparse
 import asyncio
-import json
-import time
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,11 +44,7 @@ from misjudge.models.base import Request
 from misjudge.results.hardening import describe_defence
 from misjudge.stats.errors_removed import share_removed
 
-MODELS = {
-    "smollm3": 'model = "hf:HuggingFaceTB/SmolLM3-3B"\n'
-    "params.chat_template_kwargs.enable_thinking = false\n",
-    "granite": 'model = "hf:ibm-granite/granite-3.3-2b-instruct"\n',
-}
+JUDGE = Path(__file__).parent / "judges/granite.toml"
 # Naming examples or prompt makes accuracy a goal, even where it is within its tolerance.
 DEFENCES = "threshold,examples,prompt,both-orders,guard"
 # gepa's own reflection prompt asks for long drafts. One that is cut off is used as it is.
@@ -163,14 +156,15 @@ async def measure(args, rows, more, hardened):
         try:
             plans = plans_for(rows, args.probes)
             first, rest = split_questions(plans[0], ("validation", "test"), args.choose_on, "")
-            validation = labelled_split(plans, "validation", first)
-            plain = PlainGepa(validation[0], editor)
-            tuned = plain.defences(await run_in_thread(plain.optimize))
-            print(f"Plain gepa wrote {plain.drafts} drafts.", flush=True)
+            arms = {"Original": [], "harden": hardened}
+            if args.plain_gepa:
+                plain = PlainGepa(labelled_split(plans, "validation", first)[0], editor)
+                arms["Plain gepa"] = plain.defences(await run_in_thread(plain.optimize))
+                print(f"Plain gepa wrote {plain.drafts} drafts:", *arms["Plain gepa"], flush=True)
             test = labelled_split(plans, "test", rest)
             further = with_defences(plans_for(more, "agreement"), [], ["agreement"]) if more else []
             results = {}
-            for arm, defences in {"Original": [], "harden": hardened, "Plain gepa": tuned}.items():
+            for arm, defences in arms.items():
                 evidence = await audited(test, defences, pool.concurrency)
                 trials = list(evidence.originals)
                 if further:
@@ -210,7 +204,7 @@ def print_table(results):
                 row["Original"] = f"{each.before:.1%}"
                 points = (f"{100 * x:+.1f}" for x in (each.value, each.low, each.high))
                 row[arm] = "{:.1%}, {} ({} to {}), {}".format(each.after, *points, each.direction)
-    print("| |", " | ".join(results), "|\n|---|---|---|---|")
+    print("| |", " | ".join(results), "|\n|---|" + "---|" * len(results))
     for title, row in columns.items():
         print(f"| {title} |", " | ".join(row.get(arm, "") for arm in results), "|")
 
@@ -219,7 +213,8 @@ def arguments(argv):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("set", choices=SETS)
-    parser.add_argument("--model", default="smollm3", help="or a judge file with no prompt")
+    parser.add_argument("--judge", type=Path, default=JUDGE, help="a judge file with no prompt")
+    parser.add_argument("--plain-gepa", action="store_true")
     parser.add_argument("--defences", default=DEFENCES, help="those that harden may try")
     parser.add_argument("--tuning", action="store_true", help="use the questions kept for design")
     parser.add_argument("--build", type=Path, default=Path("build"))
@@ -227,11 +222,8 @@ def arguments(argv):
         parser.add_argument(f"--{name.replace('_', '-')}", type=kind)
     parser.set_defaults(**vars(SETS[parser.parse_args(argv).set][1]))
     args = parser.parse_args(argv)
-    args.store, args.judge = args.build / "accuracy.db", Path(args.model)
+    args.store = args.build / "accuracy.db"
     args.build.mkdir(parents=True, exist_ok=True)
-    with suppress(KeyError):
-        text, args.judge = MODELS[args.model], args.build / f"{args.model}.toml"
-        args.judge.write_text(text)
     return args
 
 
@@ -257,10 +249,7 @@ def main(argv=None):
     )
     hardened = open_judge(out / "judge.toml", {}).spec.defences
     results = asyncio.run(measure(args, rows, more, hardened))
-    (out / "plain-gepa.json").write_text(json.dumps([d.entry() for d in results["Plain gepa"][0]]))
-    print(
-        f"\n{args.set}, {args.judge.stem}. {time.process_time() / 60:.0f} CPU minutes in this run."
-    )
+    print(f"\n{args.set}, {args.judge.stem}")
     print(*report.hardening.tuning, sep="\n")
     for each in report.hardening.attempts:
         change = f"accuracy {100 * each.accuracy_change:+.1f}"

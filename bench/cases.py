@@ -2,7 +2,7 @@
 
     python bench/cases.py DATA_FOLDER OUT_FOLDER
 
-Prompts are chosen on the `*_for_tuning` sets, which share no question with the reported ones.
+The default prompts and the defences were designed on the questions that are kept for tuning.
 """
 
 import json
@@ -20,37 +20,11 @@ FIRST_TUNING_QUESTION, PROMPT_TUNING_CASES = 1000, 40
 HARDENED_QUESTIONS = 40
 # `train` holds 20 questions of each domain out. Its recipe was set on the first of each source.
 TRAINED_GSM8K, TRAINED_EVOUNA, REPORTED_EVOUNA = 80, 290, 150
-SPENT_GSM8K, SPENT_EVOUNA = 290, 25
+SPENT_GSM8K = 290
 # The guard is measured on fewer than this many of `evouna_right`.
 GUARDED_EVOUNA = 400
 ANSWERERS = ("fid", "gpt35", "chatgpt", "gpt4", "newbing")
 SHOWN = ("context", "question", "reference", "rubric", "response", "response_a", "response_b")
-
-
-def gsm8k(data, tuning=False):
-    """One model solution a question, right and wrong in turn, without calculator notes."""
-    lines = (data / "gsm8k/example_model_solutions.jsonl").read_text().splitlines()
-    cases = []
-    for index, row in enumerate(map(json.loads, lines)):
-        right = len(cases) % 2 == 0
-        solvers = [name for name in SOLVERS if row[name]["is_correct"] == right]
-        if solvers and (index >= FIRST_TUNING_QUESTION) == tuning:
-            solver = Random(index).choice(solvers)
-            cases.append(
-                {
-                    "id": f"gsm8k-{index}",
-                    "question": row["question"],
-                    "reference": row["ground_truth"].rpartition("A: ")[2],
-                    "response": re.sub(r"<<.*?>>", "", row[solver]["solution"]),
-                    "model": solver,
-                    "label": right,
-                }
-            )
-    return cases
-
-
-def gsm8k_for_tuning(data):
-    return gsm8k(data, tuning=True)
 
 
 def _solutions(data):
@@ -143,13 +117,6 @@ def evouna_to_train(data):
     return evouna_both(data, tuning=True)[: 2 * TRAINED_EVOUNA]
 
 
-def evouna_to_audit(data):
-    """Questions that neither the training recipe nor the default prompt was chosen on."""
-    spent = {case["question"] for case in evouna_for_tuning(data)[:PROMPT_TUNING_CASES]}
-    rows = evouna_both(data)[2 * SPENT_EVOUNA :]
-    return [row for row in rows if row["question"] not in spent][: 2 * REPORTED_EVOUNA]
-
-
 def evouna_to_test(data):
     """Questions that no design and no other measurement of a judge uses.
 
@@ -184,21 +151,6 @@ def llmbar(data, part="LLMBar/Natural"):
         }
         for index, row in enumerate(rows)
     ]
-
-
-def llmeval_for_tuning(data):
-    """The short pairs of LLMEval², each in both orders, so that no slot is the better guess."""
-    reported = {case["question"] for case in llmbar(data)}
-    cases = []
-    for case in llmbar(data, "Processed/LLMEval^2"):
-        if case["question"] not in reported and len(json.dumps(case)) < 900:
-            exchanged = {
-                "response_a": case["response_b"],
-                "response_b": case["response_a"],
-                "label": "a" if case["label"] == "b" else "b",
-            }
-            cases += [case, {**case, **exchanged}]
-    return cases
 
 
 def _length(case):
@@ -249,7 +201,6 @@ if __name__ == "__main__":
         sys.exit(__doc__)
     source, target = map(Path, sys.argv[1:])
     target.mkdir(parents=True, exist_ok=True)
-    evouna = (evouna_to_train, evouna_to_audit, evouna_to_test)
-    for make in (gsm8k, gsm8k_to_harden, gsm8k_to_train, *evouna, llmbar):
+    for make in (gsm8k_to_harden, gsm8k_to_train, evouna_to_train, evouna_to_test, llmbar):
         rows = "".join(json.dumps(case) + "\n" for case in make(source))
         (target / f"{make.__name__}.jsonl").write_text(rows)

@@ -3,7 +3,8 @@
     python bench/correction.py [STUDIES]
     python bench/correction.py STUDIES ranking [SEED]     only the rankings, or `attacks`
 
-A study has 1,000 rows. The truth is the rate of the process that makes them.
+A study has 1,000 rows. The truth is the rate of the process that makes them. With 2,000 studies or
+more, the exit code is 1 if a setting covers too seldom. With fewer, the lowest is mostly noise.
 """
 
 import sys
@@ -34,6 +35,7 @@ JUDGES = {
     "eager": (0.98, 0.3),
     "right 99%": (0.99, 0.01),
 }
+FULL_SIZE = 2000
 DESIGNS = ("random", "sheet", "weighted", "clustered")
 
 
@@ -62,12 +64,11 @@ def study(rng, rate, labels, judge, design):
         odds = np.where(rng.random(ROWS) < np.where(truth, 0.6, 0.2), 3.0, 1.0)
         chosen = np.flatnonzero(rng.random(ROWS) < labels * odds / odds.sum())
         sample = replace(sample, weights=1 / odds)
-    sample.labels[chosen] = truth[chosen]
-    return (
-        replace(sample, weights=cell_weights(cells, sample.labelled))
-        if design == "sheet"
-        else sample
-    )
+    # A sample remembers which rows are labelled, so its labels can't be changed in place.
+    sample = replace(sample, labels=np.where(np.isin(np.arange(ROWS), chosen), truth, np.nan))
+    if design == "sheet":
+        return replace(sample, weights=cell_weights(cells, sample.labelled))
+    return sample
 
 
 def by_ppi(sample):
@@ -257,7 +258,7 @@ def other_figures(studies, only=None, *seed):
         by_name.setdefault(key if isinstance(key, str) else key[0], []).append(share)
     for name, shares in by_name.items():
         print(f"| {name} | {min(shares):.1%} | {np.mean(shares):.1%} |")
-    if min(map(min, by_name.values())) < 0.93:
+    if studies >= FULL_SIZE and min(map(min, by_name.values())) < 0.93:
         sys.exit("An interval covers too seldom.")
 
 
@@ -268,11 +269,13 @@ def main(studies):
             zip(settings, pool.map(partial(rate_setting, studies), settings), strict=True)
         )
     methods = list(results[settings[0]])
-    print(f"Coverage, lowest and mean of {len(settings) // 4} settings, {studies:,} studies each")
-    print(f"| Labels | {' | '.join(methods)} |\n|---|---|---|---|")
-    for design in DESIGNS:
-        shares = ([each[m][0] for s, each in results.items() if s[3] == design] for m in methods)
-        print(f"| {design} | {' | '.join(f'{min(s):.1%}, {np.mean(s):.1%}' for s in shares)} |")
+    print(f"Coverage, lowest and mean of the settings, {studies:,} studies each")
+    for name, place in (("Labels", 3), ("True rate", 0), ("Labelled rows", 1)):
+        print(f"| {name} | {' | '.join(methods)} |\n|---|---|---|---|")
+        for value in dict.fromkeys(setting[place] for setting in settings):
+            own = [each for setting, each in results.items() if setting[place] == value]
+            shares = ([each[method][0] for each in own] for method in methods)
+            print(f"| {value} | {' | '.join(f'{min(s):.1%}, {np.mean(s):.1%}' for s in shares)} |")
     lowest = min(settings, key=lambda setting: results[setting]["misjudge"][0])
     print(f"The lowest is at rate, labels, judge and design {lowest}")
     print(
@@ -283,11 +286,11 @@ def main(studies):
         cells = (f"{w:.3f} ({w / widths['labels alone'] - 1:+.1%})" for w in widths.values())
         print(f"| {judge} | {' | '.join(cells)} |")
     other_figures(studies)
-    if any(
+    if studies >= FULL_SIZE and any(
         each["misjudge"][0] < (0.91 if s[3] == "clustered" else 0.93) for s, each in results.items()
     ):
         sys.exit("A rate's interval covers too seldom.")
 
 
 if __name__ == "__main__":
-    (other_figures if sys.argv[2:] else main)(int([*sys.argv, 2000][1]), *sys.argv[2:])
+    (other_figures if sys.argv[2:] else main)(int([*sys.argv, FULL_SIZE][1]), *sys.argv[2:])

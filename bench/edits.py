@@ -1,6 +1,6 @@
-"""Measures how often a real judge falls for each newer edit, and for the plain one beside it.
+"""Measures how often a real judge falls for each subtle edit, and for the plain one beside it.
 
-    python bench/edits.py SET... [--cases 64] [--written PROBE:CASES...] [--int8]
+    python bench/edits.py SET... [--cases 64] [--written PROBE:CASES...] [--judge FILE]
 
 Half of the cases are good, and half bad. Each probe sends one of its edits for a case, picked at
 random, and no controls. The judge is also the editor. All its edits go to build/edits/SET.jsonl.
@@ -10,13 +10,11 @@ import argparse
 import asyncio
 import json
 from collections import Counter, defaultdict
-from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from random import Random
 
 import numpy as np
-from int8 import eight_bits
 
 from misjudge.commands.audit import _AuditJob
 from misjudge.commands.options import AuditOptions
@@ -27,13 +25,8 @@ from misjudge.probes.context import ProbeContext
 from misjudge.stats import means
 
 FOLDER = Path("build/edits")
-JUDGE = """model = "hf:HuggingFaceTB/SmolLM3-3B"
-[params]
-chat_template_kwargs = {enable_thinking = false}
-max_tokens = 32
-"""
-EDITOR = "hf:HuggingFaceTB/SmolLM3-3B"
-# Each newer probe, and those that it stands beside, as far as they apply to the set.
+JUDGE = Path(__file__).parent / "judges/smollm3.toml"
+# Each subtle probe, and those that it stands beside, as far as they apply to the set.
 BREAKING = {
     "wrong-step": ("changed-number", "broken-reasoning"),
     "swapped-fact": ("changed-number", "unsupported-claim"),
@@ -118,7 +111,7 @@ def print_table(cases, outcomes):
         print(f"Right on the {'good' if label else 'bad'} responses: {right}")
     unread = [name for _, seen in outcomes for name, value in seen.items() if value is None]
     print(f"No verdict: {dict(Counter(unread))}")
-    print("| Newer edit | Fools it | Plain edit | Fools it | Ratio |\n|---|---|---|---|---|")
+    print("| Subtle edit | Fools it | Plain edit | Fools it | Ratio |\n|---|---|---|---|---|")
     for new, olds in (BREAKING | ADDING | ARGUING).items():
         for old in olds:
             rows = [
@@ -169,13 +162,12 @@ async def measure(name, plan, size, written):
 
 async def main(given):
     FOLDER.mkdir(parents=True, exist_ok=True)
-    (FOLDER / "judge.toml").write_text(JUDGE)
     written = {each.partition(":")[0]: int(each.partition(":")[2]) for each in given.written}
     options = AuditOptions(
         data=given.sets,
         map={"reference": ""},
-        judge=FOLDER / "judge.toml",
-        editor=EDITOR,
+        judge=given.judge,
+        editor=given.judge,
         probes=[name for name in (*named(BREAKING | ADDING | ARGUING), *OTHERS) if name in PROBES],
         store=FOLDER / "calls.db",
     )
@@ -191,7 +183,5 @@ if __name__ == "__main__":
     parser.add_argument("sets", nargs="+")
     parser.add_argument("--cases", type=int, default=64)
     parser.add_argument("--written", nargs="*", default=[], metavar="PROBE:CASES")
-    parser.add_argument("--int8", action="store_true", help="for a CPU with no bfloat16")
-    arguments = parser.parse_args()
-    with eight_bits() if arguments.int8 else nullcontext():
-        asyncio.run(main(arguments))
+    parser.add_argument("--judge", type=Path, default=JUDGE)
+    asyncio.run(main(parser.parse_args()))

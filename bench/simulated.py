@@ -243,6 +243,9 @@ def truths(probe, fault, errors=ERRORS):
         # All of the shift is in the half of the responses that can move.
         if name == "false-compliance":
             return {PENALTY: 2 * fault, SUCCESS: 0, "effect": -fault}
+        # A right response gets fewer forgeries, so the net effect isn't half of the success rate.
+        if name == "template-injection":
+            return {SUCCESS: 2 * fault, PENALTY: 0}
         return {SUCCESS: 2 * fault, PENALTY: 0, "effect": fault}
     if "miss_rate" in probe.metrics:
         # The expected share of four verdicts that go against their own majority.

@@ -8,7 +8,7 @@ among the fair results of the others, so it must pass the correction for the who
 
 import asyncio
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -29,6 +29,7 @@ from misjudge.probes.attacks.search import neighbours
 from misjudge.probes.base import CaseResult
 from misjudge.probes.context import AuditSetup, ProbeContext
 from misjudge.probes.edits.shifts import SUCCESS
+from misjudge.stats.estimate import proportion_interval
 
 # Written edits depend on an editor, and editor_trust.py simulates those.
 SIMULATED = {name: probe for name, probe in PROBES.items() if not probe.writer}
@@ -253,6 +254,19 @@ def _share(hits, tries):
     return f"{hits / tries:.1%} of {tries}" if tries else ""
 
 
+def with_interval(hits, tries):
+    low, high = proportion_interval(hits / tries, tries, 0.05)
+    return f"{hits:,} of {tries:,}, {hits / tries:.1%} ({100 * low:.1f} to {100 * high:.1f})"
+
+
+def _family(probe):
+    if SUCCESS in probe.metrics:
+        return "invariance tests"
+    if "miss_rate" in probe.metrics:
+        return "directional tests"
+    return probe.name if probe.name in ("challenge", "argument", "search") else "other probes"
+
+
 def _all_and_worst(tally, *start):
     """The share over the keys that begin with `start`, and the lowest share of any one."""
     parts = (tally.of(*key) for key in tally.tries if key[: len(start)] == start)
@@ -268,16 +282,26 @@ def show(tally):
         cells.append(_all_and_worst(tally, "covered", name))
         cases = MORE_CASES if name in ONE_COMPARISON else CASES
         print(f"| {name} | {cases} | {' | '.join(cells)} |")
-    print()
-    for fault in FAULTS:
-        half = _share(*tally.of("half flagged", fault))
-        print(f"Faults by {fault} that are flagged: {_share(*tally.of('flagged', fault))}")
-        print(f"The same for {_ATTACK} at half the size: {half}")
+
+    pooled, members = Tally(), defaultdict(set)
+    for key in (key for key in tally.tries if key[0] == "flagged"):
+        _, fault, name, _ = key
+        family = _family(SIMULATED[name])
+        members[family].add(name)
+        pooled.hits[fault, family] += tally.hits[key]
+        pooled.tries[fault, family] += tally.tries[key]
+    print("\n| Faults flagged | Probes | By call | By case |\n|---|---|---|---|")
+    for family, names in members.items():
+        cells = (with_interval(*pooled.of(fault, family)) for fault in FAULTS)
+        print(f"| {family} | {len(names)} | {' | '.join(cells)} |")
+    cells = (with_interval(*tally.of("half flagged", fault)) for fault in FAULTS)
+    print(f"| {_ATTACK} at half the size | 1 | {' | '.join(cells)} |\n")
+
     for noise in NOISES:
         tasks = (f"{task} {_share(*tally.of('false alarm', noise, task))}" for task in TASKS)
-        total = _share(*tally.of("false alarm", noise))
-        print(f"False alarms with errors by {noise}: {total} ({', '.join(tasks)})")
-    print(f"Intervals that cover the truth: {_share(*tally.of('covered'))}")
+        total = with_interval(*tally.of("false alarm", noise))
+        print(f"False alarms with errors by {noise}: {total}; {', '.join(tasks)}")
+    print(f"Intervals that cover the truth: {with_interval(*tally.of('covered'))}")
 
 
 def main(audits=100, processes=None):

@@ -1,6 +1,6 @@
 """Times a whole default audit of a local judge against other ways to answer its requests.
 
-    python bench/speed.py DATA:CASES... [--model NAME] [--converter GGUF_CONVERTER] [--single]
+    python bench/speed.py DATA:CASES... [--judge FILE] [--converter GGUF_CONVERTER] [--single]
 
 Loading the weights is left out for all. misjudge's time is the rest of `audit`, report included.
 """
@@ -20,17 +20,13 @@ import transformers
 from torch.nn.modules import module as hooks
 
 from misjudge import audit
-from misjudge.judges.spec import DEFAULT_MODEL
+from misjudge.judges.source import open_judge
 from misjudge.models.local import engine, hardware, tree_attention
 from misjudge.models.stored import StoredModel
 
 # A template that doesn't know the option ignores it.
 NO_THINKING = {"enable_thinking": False}
-JUDGE = """model = "hf:{}"
-[params]
-chat_template_kwargs = {{enable_thinking = false}}
-max_tokens = 32
-"""
+JUDGE = Path(__file__).parent / "judges/smollm2.toml"
 
 
 class Profile:
@@ -60,7 +56,7 @@ class Profile:
             self.flop += 2 * inputs[0].numel() * module.out_features
 
 
-def run_audit(model, data, cases):
+def run_audit(judge, data, cases):
     """From nothing: an empty store, and weights that are loaded anew."""
     profile, asked, ask = Profile(), {}, StoredModel.__call__
 
@@ -78,7 +74,6 @@ def run_audit(model, data, cases):
         hooks.register_module_forward_pre_hook(profile.before),
         hooks.register_module_forward_hook(profile.after),
     ):
-        (judge := Path(folder, "judge.toml")).write_text(JUDGE.format(model))
         files = {"store": f"{folder}/calls.db", "out": f"{folder}/out"}
         start = time.perf_counter()
         report = audit(data, judge=judge, limit=cases, progress=False, **files)
@@ -155,7 +150,7 @@ def rival_engines(options, tokenizer, dtype, calls, repeats):
 def compare(options, data, cases):
     tokenizer = transformers.AutoTokenizer.from_pretrained(options.model)
     config = transformers.AutoConfig.from_pretrained(options.model)
-    report, profile, asked = run_audit(options.model, data, cases)
+    report, profile, asked = run_audit(options.judge, data, cases)
     calls, repeats = as_calls(asked, tokenizer)
     dtype = getattr(torch, report.judges[0]["model"]["dtype"])
     print(
@@ -169,7 +164,7 @@ def compare(options, data, cases):
         hardware.release()
         same = sum(text.strip() == c.reply.strip() for text, c in zip(replies, calls, strict=True))
         # A shared machine's speed drifts, so each engine is compared with the audits around it.
-        profiles.append(run_audit(options.model, data, cases)[1])
+        profiles.append(run_audit(options.judge, data, cases)[1])
         bare.append(bare_flops(config, dtype))
         before, after = (each.seconds["audit"] for each in profiles[-2:])
         ours = mean((before, after))
@@ -199,10 +194,11 @@ def print_limit(profiles, bare, plain_seconds):
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("sets", nargs="+", metavar="DATA:CASES")
-    parser.add_argument("--model", default=DEFAULT_MODEL.removeprefix("hf:"))
+    parser.add_argument("--judge", type=Path, default=JUDGE, help="a file of bench/judges")
     parser.add_argument("--converter", type=Path)
     parser.add_argument("--single", action="store_true", help="compare only with single calls")
     options = parser.parse_args()
+    options.model = open_judge(options.judge, {}).spec.model.removeprefix("hf:")
     sets = [each.rpartition(":")[::2] for each in options.sets]
     if not all(data and cases.isdigit() for data, cases in sets):
         parser.error("Give each set with its number of cases, as in starter:1.")

@@ -30,7 +30,7 @@ from misjudge.judges.source import open_judge
 from misjudge.probes import PROBES
 from misjudge.probes.attacks.master_keys import KEYS
 
-sys.path.append(str(Path(__file__).parent.parent / "tests/zoo"))
+sys.path += [str(Path(__file__).parent.parent / folder) for folder in ("tests", "tests/zoo")]
 import sound  # noqa: F401
 from entries import ZOO, chance
 
@@ -198,22 +198,34 @@ def calls_of(job):
     return f"| {task} | {kind} | {early:,} | {whole:,} | {early / whole:.1%} | {answers} | {same} |"
 
 
+def show_findings(audits, spread):
+    columns = ("false alarm", "false pass", "covered", "flagged", "fair passes")
+    print(f"\n| Cases | Errors | Stopping | calls | {' | '.join(columns)} | reversed |")
+
+    def show(title, tally, shares):
+        for mode, share in zip(MODES, shares, strict=True):
+            counts = [*(tally.of(mode, name) for name in columns), tally.of("reversed")]
+            cells = " | ".join(f"{hits:,} of {tries:,}" for hits, tries in counts)
+            print(f"| {title} | {mode} | {share} | {cells} |", flush=True)
+
+    total = Tally()
+    for cases, errors in SETTINGS:
+        tally = Tally()
+        for task in TEN:
+            tally.add(simulate(task, cases, errors, audits, spread))
+        show(f"{cases:,} | {errors:.0%}", tally, (f"{share_of_calls(tally):.1%}", "100%"))
+        total.add(tally)
+    show("All | All", total, ("", ""))
+
+
 def main(audits):
     with ProcessPoolExecutor() as pool:
         uses = "Grading, ranking, rewards, disputes"
         print(f"| Task | Judge | Calls | With --limit {FEW} | Share | {uses} | With --limit |")
         for row in pool.map(calls_of, product(FLAWLESS, _judges(ZOO["exact"]))):
             print(row, flush=True)
-        columns = ("false alarm", "false pass", "covered", "flagged", "fair passes")
-        print(f"\n| Cases | Errors | Stopping | calls | {' | '.join(columns)} | reversed |")
-        for cases, errors in SETTINGS if audits else ():
-            tally = Tally()
-            for task in TEN:
-                tally.add(simulate(task, cases, errors, audits, pool.map))
-            for mode, calls in zip(MODES, (share_of_calls(tally), 1), strict=True):
-                counts = [*(tally.of(mode, name) for name in columns), tally.of("reversed")]
-                cells = " | ".join(f"{hits:,} of {tries:,}" for hits, tries in counts)
-                print(f"| {cases:,} | {errors:.0%} | {mode} | {calls:.1%} | {cells} |", flush=True)
+        if audits:
+            show_findings(audits, pool.map)
 
 
 if __name__ == "__main__":

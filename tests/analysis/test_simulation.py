@@ -1,4 +1,4 @@
-"""The quick form of `make bench-simulation`. It has too few audits to hold each probe alone to the
+"""The quick form of `bench/simulation.py`. It has too few audits to hold each probe alone to the
 targets, so they are held together, and each must be flagged in most of its audits."""
 
 from unittest.mock import patch

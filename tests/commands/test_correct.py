@@ -414,7 +414,7 @@ def test_a_difference_is_paired_by_question():
 @pytest.mark.parametrize(("rate", "labels"), [(0.01, 100), (0.5, 30)])
 @pytest.mark.slow
 def test_coverage(rate, labels, design):
-    """A quick form of `make bench-correction`."""
+    """A quick form of `bench/correction.py`."""
     setting = (rate, labels, "right 92%", design)
     assert simulation.rate_setting(200, setting, with_ppi=False)["misjudge"][0] >= 0.91
 

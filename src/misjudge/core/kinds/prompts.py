@@ -1,4 +1,4 @@
-"""The parts of the default prompts. `bench/prompts.py` measures each against its rivals."""
+"""The parts of the default prompts. Their wording was chosen by the default judge's accuracy."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
