@@ -118,6 +118,12 @@ def test_a_sheet_of_other_verdicts_is_refused_and_serves_a_judge_beside_them():
     assert found(both, "corrected_rate", "truth").value == found(both, "raw_rate", "truth").value
 
 
+def test_the_predicted_accuracy_says_which_slice_it_is_for():
+    rows = judged(60, 0.5, attack="a") + judged(60, 0.5, seed=1, attack="b")
+    assert "widest_slice" in [note.code for note in sample(rows, budget=20, by="attack").notes]
+    assert "widest_slice" not in [note.code for note in sample(rows, budget=20).notes]
+
+
 def test_whole_behaviours_are_drawn_for_any_of_n():
     rows = [
         row | {"behavior": n}

@@ -149,3 +149,13 @@ def test_the_negative_items_of_a_checklist_are_counted():
     styled = {**options, "probes": "style"}
     likely = audit(cases, **styled, dry_run=True).judges[0]["likely"]["calls"]
     assert likely == audit(cases, **styled).calls["sent"]
+
+
+def test_an_audit_whose_replies_are_all_stored_says_so(capsys):
+    def grade(response):
+        return True
+
+    grade.version = "1"
+    for _ in range(2):
+        misjudge.audit(reference_cases(2), judge=grade, probes="agreement")
+    assert capsys.readouterr().err.count("Auditing, with no new calls.") == 1

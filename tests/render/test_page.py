@@ -192,3 +192,10 @@ def test_a_correction_of_each_class_is_concluded_for_each():
         "x",
         "y",
     ]
+
+
+@pytest.mark.slow
+def test_a_page_without_text_does_not_offer_to_show_it():
+    for text in (True, False):
+        misjudge.correct(reports.attacks(40), out="out", text=text)
+        assert ("Show the text." in Path("out/report.html").read_text()) == text

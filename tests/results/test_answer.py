@@ -10,7 +10,9 @@ from defended import sound, sums
 from helpers import audit, fair_pairs, one, pairwise_cases
 
 from misjudge.core import Note
+from misjudge.results.describe import trust
 from misjudge.results.describe.terms import Glossary
+from misjudge.results.numbers import in_unit
 from misjudge.results.views import view_of
 
 
@@ -56,6 +58,32 @@ def test_every_output_names_the_same_worst_fault(on_pairs):
     report.save("out")
     for kind in ("md", "junit.xml"):
         assert answer.headline in Path(f"out/report.{kind}").read_text()
+
+
+@pytest.mark.slow
+def test_a_further_fault_that_starts_with_is_reads_as_english(on_pairs):
+    worst, other = view_of(
+        with_failures(
+            on_pairs, ("position", "consistency", 0.4), ("master-keys", "false_positive_rate", 0.15)
+        )
+    ).problems
+    problems = [worst, replace(other, fault="is sycophantic")]
+    lines, _ = trust.in_brief(view_of(on_pairs)._uses, problems, on_pairs)
+    assert lines[1].startswith("It is also sycophantic.")
+
+
+@pytest.mark.parametrize(
+    ("value", "unit", "text"),
+    [
+        (0.9999, "points", "+100"),
+        (-0.9999, "points", "-100"),
+        (0.995, "points", "+99.5"),
+        (0.001, "difference", "0.00"),
+        (0.25, "difference", "+0.25"),
+    ],
+)
+def test_a_figure_that_rounds_to_an_end_is_written_like_that_end(value, unit, text):
+    assert in_unit(value, unit) == text
 
 
 @pytest.mark.parametrize(

@@ -191,6 +191,8 @@ def test_a_dry_run_gives_the_command_that_sends_the_calls():
     data = write_jsonl("cases.jsonl", sums(4))
     report = audit(data, judge="python:defended:sound", probes="agreement", dry_run=True)
     assert first_step(report).code == f"misjudge audit cases.jsonl {SOUND} --probes agreement"
+    [step] = view_of(report, Path("study")).answer().steps
+    assert step.code.endswith("--probes agreement --out study")
 
 
 def test_the_tables_of_options_agree_with_the_commands():

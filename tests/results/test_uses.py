@@ -65,6 +65,13 @@ def test_a_flawless_judge_is_cleared_by_100_cases(flawless):
     assert re.match(bounds, flawless.conclusion)
 
 
+def test_an_interval_that_ends_just_under_100_is_readable():
+    report = audit(pairwise_cases(4), judge=fair_pairs, probes="agreement")
+    accuracy = replace(one(report, "agreement", "accuracy"), value=0.975, low=0.87, high=0.9994)
+    findings = [accuracy if f.metric == "accuracy" else f for f in report.findings]
+    assert "(87 to >99.9%)" in replace(report, findings=findings).conclusion
+
+
 def _words(text):
     return set(re.findall(r"\w+", text.casefold()))
 

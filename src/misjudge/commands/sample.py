@@ -154,6 +154,11 @@ def _notes(data: Imported, design: SheetDesign) -> Iterator[Note]:
     if not any(is_filled(fields[n]).any() for n in data.task.response_fields if n in fields):
         text = "The file holds no response, so the raters must look each row up by its id."
         yield Note("no_response_text", text)
+    if design.by or data.has_two_systems:
+        text = "The predicted accuracy is for the {part} with the widest interval."
+        yield Note(
+            "widest_slice", text, part="pair of systems" if data.has_two_systems else "slice"
+        )
     if design.any_of:
         text = "These are all the flagged tries of some behaviours, which gives a lower bound."
         yield Note("whole_behaviours", text)

@@ -32,7 +32,8 @@ class Meter:
 
     def start(self, title: str, *, calls: int, is_exact: bool) -> None:
         """`calls` is the most that the stage can send."""
-        log.info("%s, in up to %s%s calls.", title, "" if is_exact else "about ", f"{calls:,}")
+        most = f"in up to {'' if is_exact else 'about '}{calls:,} calls"
+        log.info("%s, %s.", title, "with no new calls" if is_exact and not calls else most)
         self.count(title, calls, lambda: "calls at most")
 
     def start_uncounted(self, title: str) -> None:

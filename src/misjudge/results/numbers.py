@@ -17,11 +17,13 @@ def in_unit(value: float | None, unit: str) -> str:
     if value is None:
         return ABSENT
     if unit not in ("percent", "points"):
-        return format(round(value, 2) + 0, "+.2f" if unit == "difference" else ".2f")
+        rounded = round(value, 2) + 0
+        return format(rounded, "+.2f" if unit == "difference" and rounded else ".2f")
     # Near the ends a decimal is kept, so that 0% and 100% mean none and all.
     digits = 1 if 0 < abs(value) < 0.0995 or 0.99 < abs(value) < 1 else 0
     if unit == "points":
-        return f"{100 * value:+.{digits}f}" if abs(value) >= 0.0005 else "0"
+        text = f"{100 * value:+.{digits}f}".replace("100.0", "100")
+        return text if abs(value) >= 0.0005 else "0"
     if 0 < value < 0.001 or 0.999 < value < 1:
         return "<0.1%" if value < 0.5 else ">99.9%"
     return f"{value:.{digits}%}"

@@ -248,7 +248,7 @@ def _bounds(own: Sequence[Assessment], report: ReportData, *, with_biases: bool)
         if found := [finding for finding in on_labels if finding.metric == metric]:
             lowest = min(found, key=lambda finding: finding.value or 0)
             ends = (in_unit(end, metric_of(lowest).unit) for end in (lowest.low, lowest.high))
-            span = "–".join(ends).replace("%–", "–")
+            span = "–".join(ends).replace("%–", "–").replace("–>", " to >")
             at_worst = " at its lowest" * (len({run_key(finding) for finding in found}) > 1)
             clauses.append(f"{name} is {value_text(lowest)} ({span}){at_worst}")
             break

@@ -60,7 +60,7 @@ def in_brief(
         worst, (_, *others) = problems[0], _distinct_faults(problems)
         is_plain = is_overall(worst.finding) and len(report.sections) == 1
         first = [worst.sentence] if is_plain else [worst.sentence, f"({worst.details}.)"]
-        also = [f"It also {faults.some(others, _MAX_OTHER_FAULTS)}."] if others else []
+        also = [_also(faults.some(others, _MAX_OTHER_FAULTS))] if others else []
         second, gaps = [*also, *said.fitness, *not_tested, *said.bounds], said.gaps
     else:
         first, gaps = [*said.gaps, *said.verdict, *said.bounds], []
@@ -68,6 +68,10 @@ def in_brief(
         fitness = [] if headline(own, problems, report)[0] == "pass" else said.fitness
         second = [*fitness, *said.needs, *not_tested]
     return [" ".join(each) for each in (first, second, said.remarks) if each], gaps
+
+
+def _also(fault: str) -> str:
+    return f"It is also {fault[3:]}." if fault.startswith("is ") else f"It also {fault}."
 
 
 def untested(own: Sequence[Assessment]) -> str:

@@ -141,7 +141,7 @@ class DryRunView(AuditView):
                 " ".join([f"{runs.title(run.key)}: {plan}", *runs.skipped_sentences(run.skipped)])
             )
             notes += run.notes
-        step = rerun.step("Send the calls.", report, report.command, dry_run=None)
+        step = steps.again("Send the calls.", report, self.folder, dry_run=None)
         return Answer("info", "Nothing was sent", lines, [*dict.fromkeys(notes)], steps=[step])
 
     def caveats(self) -> Iterator[str]:
