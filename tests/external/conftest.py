@@ -56,7 +56,7 @@ def visit(browser):
     """Opens a report's folder, or an address of a test's own server, at desktop size.
 
     The test fails if the page logs anything, or asks for anything from elsewhere. A test that
-    expects that, as when it kills the server, clears `visit.trouble`.
+    expects that, as after a kill, adds a part of the message to `visit.expected`.
     """
     contexts, trouble = [], []
 
@@ -73,8 +73,8 @@ def visit(browser):
         page.goto(url)
         return page
 
-    opened.trouble = trouble
+    opened.expected = []
     yield opened
     for context in contexts:
         context.close()
-    assert trouble == []
+    assert [each for each in trouble if not any(e in str(each) for e in opened.expected)] == []

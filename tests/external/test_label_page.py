@@ -72,6 +72,7 @@ def look(page, name, *parts):
 
 
 def test_the_whole_flow_with_a_kill(visit):
+    visit.expected.append("ERR_CONNECTION")
     judged, received = drawn(budget=8), []
     wrong = "n" if judged[0] == "yes" else "y"
     with served("sheet.csv", *VERDICTS) as (process, link):
@@ -118,7 +119,6 @@ def test_the_whole_flow_with_a_kill(visit):
         expect(page.locator("#error")).to_contain_text("not saved")
         at(page, 6)
         look(page, "gone", "#error")
-        visit.trouble[:] = [each for each in visit.trouble if "ERR_CONNECTION" not in str(each)]
     assert corrected().n == 5
 
     with served("sheet.csv", *VERDICTS) as (process, link):
@@ -193,7 +193,7 @@ def test_a_score_is_typed(visit):
         page.keyboard.type("120\n")
         expect(page.locator("#error")).to_contain_text("from -100 to 100")
         look(page, "score", "#number", "#error")
-        visit.trouble[:] = [each for each in visit.trouble if "400" not in str(each)]
+        visit.expected.append("status of 400")
         page.fill("#number", "7")
         page.keyboard.press("Enter")
         at(page, 2)
