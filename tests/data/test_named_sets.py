@@ -317,7 +317,7 @@ def test_a_download_asks_for_the_manifests_files(name, host):
         host.files = {
             "/{repo}/{commit}/{path}".format(**line): (PUBLIC / line["file"]).read_bytes()
             for line in csv.DictReader(manifest, delimiter="\t")
-            if line["file"].startswith(name.replace("-", "_"))
+            if f"{line['repo']}@{line['commit']}" in NAMED_SETS[name].about["commit"]
         }
     assert read_named(name).digest == table(name).digest
     asked = {"{1}/{2}@{3}".format(*path.split("/")) for path in host.asked}
@@ -353,6 +353,7 @@ DIGESTS = {
     "topical-chat": "ac592114a5d5",
     "xstest": "08d0dc7436b0",
     "expertqa": "e5b0476aaf1b",
+    "hard-cases": "3c4fcaff4a12",
 }
 
 

@@ -9,14 +9,22 @@ from pathlib import Path
 from typing import Any
 
 from misjudge.core import Note
-from misjudge.data.datasets import expertqa, humaneval, matched, one_word, quality, xstest
+from misjudge.data.datasets import (
+    expertqa,
+    hard_cases,
+    humaneval,
+    matched,
+    one_word,
+    quality,
+    xstest,
+)
 from misjudge.data.datasets.named_set import NamedSet, Row
 from misjudge.data.sources import read_table
 from misjudge.data.tables import Table, make_table
 
 NAMED_SETS = {
     named.name: named
-    for module in (quality, matched, one_word, humaneval, xstest, expertqa)
+    for module in (quality, matched, one_word, humaneval, xstest, expertqa, hard_cases)
     for named in vars(module).values()
     if isinstance(named, NamedSet)
 }
