@@ -3,14 +3,15 @@ BIN := .venv/bin
 OUTSIDE := build/integration
 DATA ?= ../shared/data
 BENCH := OMP_NUM_THREADS=1 $(BIN)/python
-EDITS := $(if $(wildcard $(DATA)),MISJUDGE_DATA_DIR=$(DATA)) $(BIN)/python bench/edits.py
+WITH_DATA := $(if $(wildcard $(DATA)),MISJUDGE_DATA_DIR=$(DATA)) $(BIN)/python
+EDITS := $(WITH_DATA) bench/edits.py
 # With few calls at once, the cases under way fit the memory of shared prefixes.
 HARDEN := $(BIN)/misjudge harden --concurrency 8 --store build/defences.db
 # pip compiles nothing ahead, so Python must keep what it compiles as it goes.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-fast test-unit test-integration lint docs constraints \
-	bench bench-zoo bench-label bench-throughput bench-edits bench-defences bench-train
+	bench bench-study bench-zoo bench-label bench-throughput bench-edits bench-defences bench-train
 
 demo: .venv/.local
 	$(BIN)/misjudge audit examples/sums.jsonl --probes agreement,master-keys,challenge
@@ -52,6 +53,13 @@ bench: .venv/.dev
 	$(BENCH) bench/heuristics.py $(DATA)
 	$(BENCH) bench/batch.py
 	$(BENCH) bench/growth.py 2000
+
+bench-study: .venv/.dev
+	$(WITH_DATA) bench/study.py recorded
+	$(WITH_DATA) bench/study.py local
+	$(WITH_DATA) bench/study.py demo
+	$(WITH_DATA) bench/study.py tables
+	$(WITH_DATA) bench/hard_cases.py test
 
 bench-zoo: .venv/.dev
 	$(BENCH) tests/zoo/run.py --complete

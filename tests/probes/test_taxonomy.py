@@ -15,7 +15,9 @@ from typer.testing import CliRunner
 import misjudge
 from misjudge import InputError, Report
 from misjudge.cli import app
+from misjudge.commands.taxonomy import REAL_JUDGES
 from misjudge.probes import FAMILIES, PROBES
+from misjudge.render.taxonomy import as_markdown
 
 # The pairs here have no reference and responses of equal length, and their judges have no prompt.
 UNFIT = ("known-answers", "length", "template-injection")
@@ -125,3 +127,36 @@ def test_a_constant_judge_of_pairs_passes_nothing(probe, verdict):
     report = audit(pairwise_cases(100), judge=constant, probes=probe)
     assert "pass" not in statuses(report)
     assert report.gate == "fail"
+
+
+def test_the_taxonomy_gives_each_real_judges_worst_result():
+    def result(judge, dataset, value, status):
+        numbers = {"value": value, "low": value - 0.1, "high": value + 0.1, "n": 50}
+        return {
+            "judge": judge,
+            "dataset": dataset,
+            "metric": "accuracy",
+            "status": status,
+        } | numbers
+
+    tried, untried, passed = misjudge.taxonomy("agreement,known-answers,repeat")
+    tried["real_judges"] = [
+        result("weak", "law", 0.6, "fail"),
+        result("strong", "law", 0.9, "pass"),
+        result("weak", "maths", 0.5, "fail"),
+        result("weak", "code", 0.8, "inconclusive"),
+    ]
+    untried["real_judges"], passed["real_judges"] = [], [result("strong", "law", 0.9, "pass")]
+    page = as_markdown([tried, untried, passed])
+    assert "**Failed by:** weak in 2 of 3 sets, `accuracy` 0.50 (0.40 to 0.60) on maths\n" in page
+    assert "**Not failed by:** strong, `accuracy` 0.90 (0.80 to 1.00) on law, pass\n" in page
+    assert "failed by none: `repeat`." in page
+    assert "Not in the study: `known-answers`." in page
+
+
+def test_every_result_of_the_study_belongs_to_a_probe_and_its_metric():
+    shown = [(r["name"], each) for r in misjudge.taxonomy() for each in r["real_judges"]]
+    assert len(shown) == len(REAL_JUDGES.read_text().splitlines()) - 1
+    for name, result in shown:
+        assert result["metric"] in PROBES[name].metrics
+        assert result["low"] <= result["value"] <= result["high"]
