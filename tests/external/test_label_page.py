@@ -180,6 +180,8 @@ def test_a_pair(visit):
             at(page, number)
             firsts.append("a" if "The response_a of" in left.inner_text() else "b")
             page.tap("#choices button")
+            # Any sooner, the next tap would be half of a double tap, which the page refuses.
+            page.wait_for_timeout(600)
         at(page, 6)
     assert [entry["label"] for entry in saved("sheet.xlsx")] == firsts
     assert set(firsts) == {"a", "b"}
