@@ -74,7 +74,7 @@ class ChangedJudgeView(LiveView, ABC):
             yield Step(f"{advice} {text}".strip())
             return
         judge = self.folder / JUDGE_FILE
-        text = f"To use it, name the new `{JUDGE_FILE}` as the judge."
+        text = f"Use the new `{JUDGE_FILE}` as the judge."
         audit = self.audit_step(f"{advice} {text}".strip(), judge)
         yield audit
         if snippet := self._reward_snippet(judge):
