@@ -10,6 +10,7 @@ from misjudge.core import TASK_NAMES
 from misjudge.probes import FAMILIES
 from misjudge.results.describe.findings import SIGNS
 from misjudge.results.sections import grouped
+from misjudge.stats.decisions import Rule
 
 Record = Mapping[str, Any]
 
@@ -32,11 +33,9 @@ def _worst(record: Record, results: Sequence[Record]) -> str:
 
     def badness(result: Record) -> tuple[bool, float]:
         """By how far it is past its tolerance, since the results may be of different metrics."""
-        if not (rule := record["tolerances"].get(result["metric"])):
-            return result["status"] == "fail", -math.inf
-        value, tolerance = result["value"], rule["tolerance"]
-        past = {"at_least": tolerance - value, "within": abs(value) - tolerance}
-        return result["status"] == "fail", past.get(rule["want"], value - tolerance)
+        rule = record["tolerances"].get(result["metric"])
+        past = Rule(rule["want"], rule["tolerance"]).excess(result["value"]) if rule else -math.inf
+        return result["status"] == "fail", past
 
     by_set = grouped(results, lambda result: result["dataset"]).values()
     failing = sum(map(_fails, by_set))
